@@ -1,0 +1,44 @@
+import { MINUTE } from '../clock.ts';
+
+/** What a model's provider supports, and how its prompt cache behaves. */
+export interface Capabilities {
+  /** The app's list can be said through `tool_choice`. */
+  masks: boolean;
+  /** Prompts shorter than this many tokens are never cached. */
+  floorTokens: number;
+  /** How long an unread entry lasts. */
+  ttlMs: number;
+  /** The cached count may fall this many tokens short of the prefix that matched. */
+  roundingTokens: number;
+  maxTools: number;
+  /** The provider caches a shared opening only if it ends in a marker, or may do so. */
+  breakpoints: boolean;
+  /** The `instructions` member comes after the history, and is billed in full every time. */
+  uncachedInstructions: boolean;
+}
+
+const UNKNOWN: Capabilities = {
+  masks: false,
+  floorTokens: 1024,
+  ttlMs: 5 * MINUTE,
+  roundingTokens: 128,
+  maxTools: 128,
+  breakpoints: false,
+  uncachedInstructions: false,
+};
+
+const GPT_5_6 = { masks: true, ttlMs: 30 * MINUTE, roundingTokens: 32, breakpoints: true };
+
+/** The first row that matches wins. */
+const TABLE: [RegExp, Partial<Capabilities>][] = [
+  [/^gpt-(6\.[2-9]|[7-9])/, { ...GPT_5_6, uncachedInstructions: true }],
+  [/^gpt-(5\.[6-9]|6)/, GPT_5_6],
+  [/^gpt-5\.5/, { masks: true, ttlMs: 30 * MINUTE, roundingTokens: 2048 }],
+  [/^(gpt-5|gpt-4\.1|gpt-4o|o[134](-|$))/, { masks: true }],
+];
+
+export function capabilitiesOf(model: string, host: string, overrides: Partial<Capabilities>): Capabilities {
+  const base = model.replace(/^ft:/, '');
+  const known = TABLE.find(([pattern]) => pattern.test(base))?.[1];
+  return { ...UNKNOWN, masks: host === 'api.openai.com', ...known, ...overrides };
+}

@@ -1,0 +1,38 @@
+/**
+ * Text records with a lifetime, grouped in spaces. A scope is one space; size caps apply per space.
+ * Once a write resolves, every reader of the same store sees it. A failing store rejects.
+ */
+export interface Store {
+  /** The live values of `keys`, in order. */
+  get(space: string, keys: readonly string[]): Promise<(string | undefined)[]>;
+  set(space: string, key: string, value: string, ttlMs: number): Promise<void>;
+  /** Writes only if the live value is `expected` (`undefined`: there is none), and says whether it did. */
+  swap(space: string, key: string, expected: string | undefined, value: string, ttlMs: number): Promise<boolean>;
+  delete(space: string, key: string): Promise<void>;
+  /** The live records of a space whose key starts with `prefix`, in no set order. */
+  list(space: string, prefix: string): Promise<[key: string, value: string][]>;
+  /** The spaces whose name starts with `prefix`. */
+  spaces(prefix: string): Promise<string[]>;
+  /** Deletes a whole space. */
+  drop(space: string): Promise<void>;
+  close(): Promise<void>;
+}
+
+const MAX_ATTEMPTS = 64;
+
+/** Replaces a record by compare-and-set. `change` may run several times; returning `undefined` writes nothing. */
+export async function update(
+  store: Store,
+  space: string,
+  key: string,
+  ttlMs: number,
+  change: (current: string | undefined) => string | undefined,
+): Promise<string | undefined> {
+  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+    const [current] = await store.get(space, [key]);
+    const next = change(current);
+    if (next === undefined) return current;
+    if (await store.swap(space, key, current, next, ttlMs)) return next;
+  }
+  throw new Error(`a record changed ${MAX_ATTEMPTS} times while it was being updated`);
+}
