@@ -1,0 +1,34 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { newId } from './text.ts';
+import { Refusal, type Reply } from './types.ts';
+
+export async function readBody(request: IncomingMessage): Promise<Buffer> {
+  return Buffer.concat(await request.toArray());
+}
+
+/** Undefined for a body that is not JSON, which each format refuses in its own words. */
+export function parseBody(raw: Buffer, encoding = 'identity'): unknown {
+  if (encoding !== 'identity' && encoding !== 'gzip') {
+    throw new Refusal(415, `Unsupported content encoding: '${encoding}'.`);
+  }
+  try {
+    return JSON.parse((encoding === 'gzip' ? gunzipSync(raw) : raw).toString());
+  } catch {
+    return undefined;
+  }
+}
+
+export function send(response: ServerResponse, reply: Reply, gzip: boolean): void {
+  response.statusCode = reply.status ?? 200;
+  response.setHeader('x-request-id', newId('req_'));
+  if ('json' in reply) {
+    response.setHeader('content-type', 'application/json');
+    if (gzip) response.setHeader('content-encoding', 'gzip');
+    response.end(gzip ? gzipSync(reply.json) : reply.json);
+    return;
+  }
+  response.setHeader('content-type', 'text/event-stream; charset=utf-8');
+  for (const { event, data } of reply.events) response.write(`${event ? `event: ${event}\n` : ''}data: ${data}\n\n`);
+  response.end();
+}

@@ -1,0 +1,87 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { PrefixCache } from './cache.ts';
+import { parseBody, readBody, send } from './http.ts';
+import { defaultModel } from './model.ts';
+import { openaiFormat } from './openai/index.ts';
+import { type RecordedRequest, Refusal, type Reply, type Settings, type Usage } from './types.ts';
+
+export { defaultModel };
+export type { Answer, RecordedRequest, Settings, Turn, Usage } from './types.ts';
+
+export type SimulatorOptions = Partial<Settings> & {
+  port?: number;
+  /** The clock, in milliseconds. */
+  now?: () => number;
+  /** Whether to keep every request in `requests`. Turn it off for long runs. */
+  record?: boolean;
+};
+
+export type Simulator = {
+  /** The origin. The OpenAI base URL is `${url}/v1`. */
+  url: string;
+  settings: Settings;
+  requests: RecordedRequest[];
+  /** Sums over the requests that the model answered. Refusals and retrievals are free, and are not counted. */
+  totals: Usage & { requests: number };
+  close(): Promise<void>;
+};
+
+/** Starts a model provider with a prompt cache, on loopback. */
+export async function startSimulator(options: SimulatorOptions = {}): Promise<Simulator> {
+  const { port = 0, now = Date.now, record = true } = options;
+  const settings: Settings = {
+    masks: options.masks ?? 'obey',
+    sharedOpening: options.sharedOpening ?? 'cached',
+    model: options.model ?? defaultModel,
+    cache: options.cache ?? 'on',
+    missRate: options.missRate ?? 0,
+    seed: options.seed ?? 1,
+    reportUsage: options.reportUsage ?? 'full',
+    compress: options.compress ?? false,
+  };
+  const requests: RecordedRequest[] = [];
+  const totals = { requests: 0, input: 0, cached: 0, written: 0, output: 0 };
+  const format = openaiFormat({ settings, now, cache: new PrefixCache(settings, now) });
+
+  async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { method = 'GET', url: path = '/', headers } = request;
+    const raw = await readBody(request);
+    let body: unknown;
+    let reply: Reply;
+    try {
+      body = parseBody(raw, headers['content-encoding']);
+      reply = format.handle({ method, url: new URL(path, 'http://simulator'), headers, body });
+    } catch (error) {
+      const refusal = error instanceof Refusal ? error : new Refusal(500, `The simulator failed: ${String(error)}`);
+      reply = { status: refusal.status, json: JSON.stringify(format.errorBody(refusal)) };
+    }
+
+    const { status = 200, generation } = reply;
+    if (record) requests.push({ method, path, headers, raw, body, status, offered: [], ...generation });
+    if (generation) {
+      totals.requests += 1;
+      for (const key of ['input', 'cached', 'written', 'output'] as const) totals[key] += generation.usage[key];
+    }
+    send(response, reply, settings.compress && /\bgzip\b/.test(headers['accept-encoding'] ?? ''));
+  }
+
+  const server = createServer({ keepAliveTimeout: 120_000 }, (request, response) => {
+    // Only reading can fail here: the client hung up before its body was complete.
+    serve(request, response).catch(() => response.destroy());
+  });
+  await once(server.listen(port, '127.0.0.1'), 'listening');
+
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    settings,
+    requests,
+    totals,
+    close: () =>
+      new Promise((resolve) => {
+        server.close(() => resolve());
+        server.closeAllConnections();
+      }),
+  };
+}

@@ -1,0 +1,64 @@
+import { deltas, newId } from '../text.ts';
+import type { Reply } from '../types.ts';
+import { generate, type Provider } from './generate.ts';
+import { readChatMessage } from './items.ts';
+import { arrayAt, type Json, member } from './shapes.ts';
+import { reportUsage } from './usage.ts';
+
+export function createChatCompletion(provider: Provider, account: string, body: Json): Reply {
+  const history = arrayAt(body.messages, 'messages', { min: 1 }).map((message, index) =>
+    readChatMessage(message, `messages[${index}]`),
+  );
+  const result = generate(provider, { api: 'chat', account, body, instructions: '', history });
+  const { generation } = result;
+  const { text } = generation.answer;
+  const usage = reportUsage('chat', result, provider.settings.reportUsage);
+  const calls = result.calls.map(({ tool, input }) => {
+    const [type, inputKey] = tool.type === 'custom' ? ['custom', 'input'] : ['function', 'arguments'];
+    return { id: newId('call_'), name: tool.name, type, inputKey, input };
+  });
+  const wireCall = ({ id, name, type, inputKey }: (typeof calls)[number], input: string): Json => ({
+    id,
+    type,
+    [type]: { name, [inputKey]: input },
+  });
+  const finishReason = calls.length > 0 ? 'tool_calls' : 'stop';
+  const head = {
+    id: newId('chatcmpl-'),
+    object: body.stream === true ? 'chat.completion.chunk' : 'chat.completion',
+    created: Math.floor(provider.now() / 1000),
+    model: body.model,
+    service_tier: 'default',
+    system_fingerprint: null,
+  };
+
+  if (body.stream !== true) {
+    const message = {
+      role: 'assistant',
+      content: text ?? null,
+      tool_calls: calls.length > 0 ? calls.map((call) => wireCall(call, call.input)) : undefined,
+      refusal: null,
+      annotations: [],
+    };
+    const choices = [{ index: 0, message, logprobs: null, finish_reason: finishReason }];
+    return { generation, json: JSON.stringify({ ...head, choices, usage }) };
+  }
+
+  const withUsage = member(body.stream_options, 'include_usage') === true;
+  const chunk = (delta: Json, finish: string | null = null): Json => ({
+    ...head,
+    choices: [{ index: 0, delta, logprobs: null, finish_reason: finish }],
+    usage: withUsage ? null : undefined,
+  });
+  const chunks = [
+    chunk({ role: 'assistant', content: text === undefined ? null : '', refusal: null }),
+    ...deltas(text ?? '').map((content) => chunk({ content })),
+    ...calls.flatMap((call, index) => [
+      chunk({ tool_calls: [{ index, ...wireCall(call, '') }] }),
+      ...deltas(call.input).map((piece) => chunk({ tool_calls: [{ index, [call.type]: { [call.inputKey]: piece } }] })),
+    ]),
+    chunk({}, finishReason),
+    ...(withUsage && usage ? [{ ...head, choices: [], usage }] : []),
+  ];
+  return { generation, events: [...chunks.map((data) => ({ data: JSON.stringify(data) })), { data: '[DONE]' }] };
+}

@@ -1,0 +1,84 @@
+import { type Api, arrayAt, invalid, type Json, member, objectAt, oneOf, stringAt } from './shapes.ts';
+
+export type Ttl = '30m' | '12h';
+
+export type Part = { text: string; breakpoint?: { ttl: Ttl | undefined; param: string } };
+
+/** A history item as the model sees it: no ids, no status, and a string the same as one text part. */
+export type Item = { role: string; parts: Part[] };
+
+const ROLES = ['user', 'assistant', 'system', 'developer'];
+const MARKABLE = {
+  responses: /^input_(text|image|file|audio|video)$/,
+  chat: /^(text|image_url|input_audio|file)$/,
+};
+
+/** A breakpoint belongs on a content part and nowhere else. */
+export function refuseBreakpoint(holder: unknown, path: string): void {
+  if (member(holder, 'prompt_cache_breakpoint') == null) return;
+  const param = `${path}.prompt_cache_breakpoint`;
+  throw invalid(param, `Unknown parameter: '${param}'.`, 'unknown_parameter');
+}
+
+function readParts(api: Api, content: unknown, path: string): Part[] {
+  if (typeof content === 'string') return [{ text: content }];
+  return arrayAt(content, path).map((value, index) => {
+    const partPath = `${path}[${index}]`;
+    const { prompt_cache_breakpoint: marker, ...part } = objectAt(value, partPath);
+    if (!MARKABLE[api].test(stringAt(part.type, `${partPath}.type`))) refuseBreakpoint(value, partPath);
+    const text = typeof part.text === 'string' ? part.text : JSON.stringify(part);
+    if (marker == null) return { text };
+
+    const param = `${partPath}.prompt_cache_breakpoint`;
+    const { mode, ttl } = objectAt(marker, param);
+    oneOf(mode, `${param}.mode`, ['explicit']);
+    return { text, breakpoint: { param, ttl: readTtl(api, ttl, `${param}.ttl`) } };
+  });
+}
+
+export function readTtl(api: Api, ttl: unknown, param: string): Ttl | undefined {
+  return ttl == null ? undefined : oneOf<Ttl>(ttl, param, api === 'chat' ? ['30m'] : ['30m', '12h']);
+}
+
+function callPart(call: Json, path: string): Part {
+  const input = stringAt(call.arguments ?? call.input, `${path}.arguments`);
+  return { text: `${stringAt(call.name, `${path}.name`)}(${input})` };
+}
+
+export function readChatMessage(value: unknown, path: string): Item {
+  const message = objectAt(value, path);
+  refuseBreakpoint(message, path);
+  const role = oneOf(message.role, `${path}.role`, [...ROLES, 'tool']);
+  const content = role === 'assistant' ? (message.content ?? []) : message.content;
+  const calls = arrayAt(message.tool_calls ?? [], `${path}.tool_calls`).map((call, index) => {
+    const kind = member(call, 'type') === 'custom' ? 'custom' : 'function';
+    const callPath = `${path}.tool_calls[${index}].${kind}`;
+    return callPart(objectAt(member(call, kind), callPath), callPath);
+  });
+  return { role, parts: [...readParts('chat', content, `${path}.content`), ...calls] };
+}
+
+export function readInputItem(item: Json, path: string): Item {
+  refuseBreakpoint(item, path);
+  const type = stringAt(item.type ?? 'message', `${path}.type`);
+  switch (type) {
+    case 'message':
+      return {
+        role: oneOf(item.role, `${path}.role`, ROLES),
+        parts: readParts('responses', item.content, `${path}.content`),
+      };
+    case 'function_call':
+    case 'custom_tool_call':
+      return { role: 'assistant', parts: [callPart(item, path)] };
+    case 'function_call_output':
+    case 'custom_tool_call_output':
+      return { role: 'tool', parts: readParts('responses', item.output, `${path}.output`) };
+    case 'reasoning':
+      return { role: 'assistant', parts: [{ text: '(reasoning)' }] };
+    default: {
+      const text = JSON.stringify({ ...item, id: undefined, call_id: undefined, status: undefined });
+      const role = type === 'additional_tools' ? 'developer' : type.endsWith('_output') ? 'tool' : 'assistant';
+      return { role, parts: [{ text }] };
+    }
+  }
+}

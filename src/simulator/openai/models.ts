@@ -1,0 +1,34 @@
+export const LISTED_MODELS = [
+  'gpt-6.2-sol',
+  'gpt-6.1-sol',
+  'gpt-6-luna',
+  'gpt-5.6-sol',
+  'gpt-5.6-terra',
+  'gpt-5.6-luna',
+  'gpt-5.5',
+  'gpt-5.4',
+  'gpt-4.1',
+  'gpt-4o',
+];
+
+export type ModelRules = {
+  /** Before 5.6: the tokens between cache entries. Such a model has no breakpoints and bills no writes. */
+  interval: number | undefined;
+  /** The default `prompt_cache_retention` of a model with an interval. */
+  retention: 'in_memory' | '24h';
+  /** From 6.2, `instructions` follows the input and is never cached. */
+  instructionsLast: boolean;
+};
+
+/** Any name is served. One that is not OpenAI's behaves as gpt-5.6. */
+export function rulesFor(model: string): ModelRules {
+  const [, major, minor = '0'] = /\bgpt-(\d+)(?:\.(\d+))?/.exec(model) ?? [];
+  const fallback = /^o\d/.test(model) ? 400 : 506;
+  const version = major === undefined ? fallback : Number(major) * 100 + Number(minor);
+  const interval = version === 505 ? 2048 : 128;
+  return {
+    interval: version < 506 ? interval : undefined,
+    retention: version > 400 ? '24h' : 'in_memory',
+    instructionsLast: version >= 602,
+  };
+}

@@ -1,0 +1,71 @@
+import { deltas, newId } from '../text.ts';
+import type { Result } from './generate.ts';
+import type { Json } from './shapes.ts';
+import type { Tool } from './tools.ts';
+
+/** One Responses output item: as it ends, as it starts, and the events between the two. */
+export type Output = { item: Json & { id: string }; start: Json; steps: (Json & { type: string })[] };
+
+export function outputsOf({ generation: { answer }, calls }: Result, encryptReasoning: boolean): Output[] {
+  return [
+    ...(answer.reasoning ? [reasoning(encryptReasoning)] : []),
+    ...(answer.text === undefined ? [] : [message(answer.text)]),
+    ...calls.map(({ tool, input }) =>
+      tool.type === 'function' || tool.type === 'custom' ? namedCall(tool, input) : builtInCall(tool, input),
+    ),
+  ];
+}
+
+function reasoning(encrypt: boolean): Output {
+  const item = { id: newId('rs_'), type: 'reasoning', encrypted_content: encrypt ? newId('') : undefined, summary: [] };
+  return { item, start: item, steps: [] };
+}
+
+function message(text: string): Output {
+  const part = { type: 'output_text', annotations: [], logprobs: [], text };
+  const item = { id: newId('msg_'), type: 'message', status: 'completed', content: [part], role: 'assistant' };
+  const steps = [
+    { type: 'content_part.added', part: { ...part, text: '' } },
+    ...deltas(text).map((delta) => ({ type: 'output_text.delta', delta, logprobs: [] })),
+    { type: 'output_text.done', text, logprobs: [] },
+    { type: 'content_part.done', part },
+  ];
+  return {
+    item,
+    start: { ...item, status: 'in_progress', content: [] },
+    steps: steps.map((step) => ({ ...step, content_index: 0 })),
+  };
+}
+
+function namedCall({ type: toolType, name, namespace }: Tool, input: string): Output {
+  const [prefix, type, key] =
+    toolType === 'custom' ? ['ctc_', 'custom_tool_call', 'input'] : ['fc_', 'function_call', 'arguments'];
+  const item = { id: newId(prefix), type, status: 'completed', [key]: input, call_id: newId('call_'), name, namespace };
+  return {
+    item,
+    start: { ...item, status: 'in_progress', [key]: '' },
+    steps: [
+      ...deltas(input).map((delta) => ({ type: `${type}_${key}.delta`, delta })),
+      { type: `${type}_${key}.done`, [key]: input },
+    ],
+  };
+}
+
+/** A call to a built-in tool has the right type and placeholder contents, and arrives whole. */
+function builtInCall({ type, name }: Tool, input: string): Output {
+  const kind = type.replace(/^(web_search|computer).*/, '$1');
+  const call_id = newId('call_');
+  const contents: Record<string, Json> = {
+    mcp: { server_label: name, name: 'simulated', arguments: input, output: 'simulated' },
+    web_search: { action: { type: 'search', query: 'simulated' } },
+    file_search: { queries: ['simulated'], results: null },
+    code_interpreter: { code: '', container_id: newId('cntr_'), outputs: null },
+    image_generation: { result: '' },
+    computer: { call_id, action: { type: 'screenshot' }, pending_safety_checks: [] },
+    shell: { call_id, action: { commands: ['true'] }, environment: null },
+    local_shell: { call_id, action: { type: 'exec', command: ['true'], env: {} } },
+    apply_patch: { call_id, operation: { type: 'create_file', path: 'simulated.txt', diff: '+simulated\n' } },
+  };
+  const item = { id: newId('tc_'), type: `${kind}_call`, status: 'completed', ...(contents[kind] ?? { call_id }) };
+  return { item, start: { ...item, status: 'in_progress' }, steps: [] };
+}

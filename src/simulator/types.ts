@@ -1,0 +1,86 @@
+import type { IncomingHttpHeaders } from 'node:http';
+
+/** What the simulated model is shown. Hosted tools are named by their type, MCP servers by their label. */
+export type Turn = {
+  api: 'responses' | 'chat';
+  model: string;
+  declared: string[];
+  /** After `tool_choice`; everything declared when masks are ignored. */
+  callable: string[];
+  required: boolean;
+  /** A tool result has the role `tool`. */
+  lastItem: { role: string; text: string };
+  /** The number of messages or input items, stored ones included. */
+  depth: number;
+  body: unknown;
+};
+
+export type Call = { name: string; arguments?: string };
+
+/** Sent as it is, even if it calls a tool that is masked or was never declared. */
+export type Answer = { text?: string; calls?: Call[]; reasoning?: boolean };
+
+/** In tokens. `input` includes `cached` and `written`. */
+export type Usage = { input: number; cached: number; written: number; output: number };
+
+/** Read on every request, so they can be changed at any time. */
+export type Settings = {
+  masks: 'obey' | 'ignore' | 'refuse';
+  /** Whether the tools and leading instructions are cached on their own when no breakpoint marks them. */
+  sharedOpening: 'cached' | 'needs-breakpoint';
+  model: (turn: Turn) => Answer;
+  /** Limits what is read. Writes go on, and are billed, so the cache is warm again as soon as this is `on`. */
+  cache: 'on' | 'off' | 'opening-only';
+  /** The share of requests, from 0 to 1, that read nothing. */
+  missRate: number;
+  /** A new value restarts the sequence of random misses. */
+  seed: number;
+  reportUsage: 'full' | 'no-cached' | 'none';
+  /** Whether to gzip JSON replies for clients that accept it. */
+  compress: boolean;
+};
+
+/** What a request made the model do. `usage` is the true count, whatever the reply reported. */
+export type Generation = { offered: string[]; usage: Usage; answer: Answer };
+
+export type RecordedRequest = {
+  method: string;
+  /** With the query string. */
+  path: string;
+  headers: IncomingHttpHeaders;
+  /** The bytes received, still compressed if they came that way. */
+  raw: Buffer;
+  /** Undefined when there was no readable JSON. */
+  body: unknown;
+  status: number;
+  /** What the model could call by the request's `tools` and `tool_choice`. Empty for a refused request. */
+  offered: string[];
+  usage?: Usage;
+  answer?: Answer;
+};
+
+export type Incoming = { method: string; url: URL; headers: IncomingHttpHeaders; body: unknown };
+
+export type ServerEvent = { event?: string; data: string };
+
+export type Reply = { status?: number; generation?: Generation } & ({ json: string } | { events: ServerEvent[] });
+
+/** One provider's wire format. */
+export type Format = {
+  /** Throws a `Refusal` to turn the request down. */
+  handle(request: Incoming): Reply;
+  errorBody(refusal: Refusal): unknown;
+};
+
+export class Refusal extends Error {
+  readonly status: number;
+  readonly param: string | null;
+  readonly code: string | null;
+
+  constructor(status: number, message: string, param: string | null = null, code: string | null = null) {
+    super(message);
+    this.status = status;
+    this.param = param;
+    this.code = code;
+  }
+}
