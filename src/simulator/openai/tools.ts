@@ -53,7 +53,7 @@ function identify(api: Api, value: unknown, path: string): { tool: Tool; fields:
 
 export function readTools(api: Api, list: unknown, path = 'tools'): Tool[] {
   const seen = new Set<string>();
-  return arrayAt(list ?? [], path, { max: api === 'chat' ? MAX_LISTED : Infinity }).flatMap((value, index) => {
+  return arrayAt(list ?? [], path, { max: api === 'chat' ? MAX_LISTED : Infinity }).flatMap<Tool>((value, index) => {
     const { tool, fields, param } = identify(api, value, `${path}[${index}]`);
     const identity = `${NAMED_TYPES.includes(tool.type) ? 'function' : tool.type} ${tool.name}`;
     if (seen.has(identity)) throw invalid(param, `Duplicate tool: '${tool.name}'. Tool names must be unique.`);

@@ -10,7 +10,8 @@ export function reportUsage(api: Api, result: Result, report: Settings['reportUs
   const details: Json = { cached_tokens: cached };
   if (written12h !== undefined) {
     details.cache_write_tokens = written;
-    if (api === 'responses') {
+    // The breakdown is optional, and @openai/agents 0.20 throws on it in a stream, so it is sent only when it matters.
+    if (api === 'responses' && written12h > 0) {
       details.cache_write_tokens_details = { ttl_30m_tokens: written - written12h, ttl_12h_tokens: written12h };
     }
   }
