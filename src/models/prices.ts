@@ -43,5 +43,7 @@ export function publishedTariff(model: string, now: number): Tariff | undefined 
 
 export function inputCost({ input, cached = 0, written, writtenLong = 0 }: Usage, rates: Rates): number {
   const plain = Math.max(0, input - cached - written);
-  return plain * rates.input + cached * rates.read + (written - writtenLong) * rates.write + writtenLong * rates.writeLong;
+  return (
+    plain * rates.input + cached * rates.read + (written - writtenLong) * rates.write + writtenLong * rates.writeLong
+  );
 }

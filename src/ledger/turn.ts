@@ -1,0 +1,58 @@
+import type { Mode } from '../config/config.ts';
+import type { Depth } from './warmth.ts';
+
+/** What a prompt's cache entry depended on. A miss is explained by comparing two. */
+export interface Footprint {
+  at: number;
+  model: string;
+  settings: Readonly<Record<string, string>>;
+  instructions: string;
+  /** The id of the list sent. */
+  sent: string;
+  sentBytes: number;
+  /** The hash of the whole prompt but its tools. */
+  link: string;
+  tokens: number;
+  /** The provider gave no count, so `tokens` was worked out from bytes. */
+  guessed?: true | undefined;
+}
+
+/** A list that a lane would have sent: the weights of its tools, and their size. */
+export interface Imagined {
+  members: number[];
+  bytes: number;
+}
+
+/** The record of one answered request, which the conversation's next request finds. Hashes and counts only. */
+export interface Turn extends Footprint {
+  /** Counts from 0, where toolpin first met the conversation. */
+  number: number;
+  agent: string;
+  mode: Mode;
+  holdout?: true | undefined;
+  /** The set of the app's own list. */
+  declared: number;
+  /** When two alike conversations both reached this turn: the weights of the tools that both may be lent. */
+  shared?: number[] | undefined;
+  /** Some turn of this conversation lent tools. */
+  lent?: true | undefined;
+  /** Why this conversation is lent nothing any more. */
+  stopped?: string | undefined;
+  /** What it has paid over going direct. */
+  debt: number;
+  depths: Depth[];
+  /** Left out while they equal the app's own list. */
+  kept?: Imagined | undefined;
+  pin?: Imagined | undefined;
+  /** A checksum per history item. */
+  items: string;
+  restated: number;
+  instructionBytes: number;
+  /** The input tokens of the conversation's first turn, on this turn's list: a read short of this is stuck at the opening. */
+  firstTokens: number;
+  /** The provider was sure to cache this turn's history, or has just read some without a marker. */
+  dependable: boolean;
+  missed?: true | undefined;
+  /** On a record found by a response's id: how to show that response. */
+  view?: { offered: number[]; lent: string[]; maskedMode: string | undefined } | undefined;
+}

@@ -1,0 +1,53 @@
+import { addWeights } from '../hash.ts';
+
+/**
+ * The ledger follows one real cache and four imagined ones, a lane each: what toolpin sent, what the app would have
+ * sent directly, its own list in one order, a list that keeps all of the conversation's tools, and the agent's pin.
+ */
+export const LANES = ['sent', 'direct', 'own', 'kept', 'pin'] as const;
+export type Lane = (typeof LANES)[number];
+
+const LANE_SALT: Record<Lane, number> = { sent: 0, direct: 1, own: 2, kept: 3, pin: 4 };
+
+/** Names a tool list under a model, settings and instructions, in one lane. */
+export function prefixKey(lane: Lane, context: number, list: number): number {
+  return addWeights(addWeights(context, list), LANE_SALT[lane]);
+}
+
+/** A prompt of one conversation that a lane has cached. */
+export type Depth = [key: number, tokens: number, at: number, turn: number];
+
+/** Providers look for a cached prefix only this many turns back. */
+const LOOKBACK_TURNS = 20;
+const MAX_DEPTHS = 24;
+
+export interface Warmth {
+  /** Of this conversation. */
+  depths: readonly Depth[];
+  /** When the agent last sent each opening. */
+  openings: ReadonlyMap<number, number>;
+  turn: number;
+  now: number;
+  ttlMs: number;
+  floorTokens: number;
+}
+
+function isLive([, , at, turn]: Depth, warmth: Warmth): boolean {
+  return warmth.now - at < warmth.ttlMs && warmth.turn - turn <= LOOKBACK_TURNS;
+}
+
+export function isOpeningWarm(warmth: Warmth, key: number): boolean {
+  return warmth.now - (warmth.openings.get(key) ?? -Infinity) < warmth.ttlMs;
+}
+
+/** The tokens that the provider should read under `key`, whose opening is `openingTokens` long. */
+export function cachedTokens(warmth: Warmth, key: number, openingTokens: number): number {
+  const depth = warmth.depths.find((entry) => entry[0] === key && isLive(entry, warmth));
+  const tokens = depth?.[1] ?? (isOpeningWarm(warmth, key) ? openingTokens : 0);
+  return tokens >= warmth.floorTokens ? tokens : 0;
+}
+
+export function deepen(warmth: Warmth, fresh: readonly Depth[]): Depth[] {
+  const older = warmth.depths.filter((entry) => isLive(entry, warmth) && !fresh.some(([key]) => key === entry[0]));
+  return [...fresh, ...older].slice(0, MAX_DEPTHS);
+}

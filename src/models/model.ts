@@ -1,0 +1,31 @@
+import { LRUCache } from 'lru-cache';
+import { HOUR } from '../clock.ts';
+import type { Upstream } from '../config/config.ts';
+import { capabilitiesOf, type Capabilities } from './capabilities.ts';
+import { publishedTariff, type Tariff } from './prices.ts';
+
+const MAX_NAME_LENGTH = 200;
+
+export interface Model {
+  /** The model's own name, where the request used an alias. */
+  name: string;
+  capabilities: Capabilities;
+  tariff: Tariff | undefined;
+}
+
+const resolved = new WeakMap<Upstream, LRUCache<string, Model & { hour: number }>>();
+
+export function resolveModel(upstream: Upstream, requested: string, now: number): Model {
+  let models = resolved.get(upstream);
+  if (!models) resolved.set(upstream, (models = new LRUCache({ max: 1000 })));
+  const alias = requested.slice(0, MAX_NAME_LENGTH);
+  // Prices have start dates, and some have hours of the day.
+  const hour = Math.floor(now / HOUR);
+  let model = models.get(alias);
+  if (model?.hour !== hour) {
+    const name = upstream.aliases.get(alias) ?? alias;
+    const capabilities = capabilitiesOf(name, upstream.url.hostname, upstream.capabilities);
+    models.set(alias, (model = { name, capabilities, tariff: publishedTariff(name, now), hour }));
+  }
+  return model;
+}
