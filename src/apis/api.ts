@@ -1,0 +1,127 @@
+import type { Json, Span } from '../json/scan.ts';
+import type { Edit } from '../json/splice.ts';
+import type { Usage } from '../ledger/report.ts';
+import type { Capabilities } from '../models/capabilities.ts';
+import type { Choice, Plan } from '../pins/plan.ts';
+import type { ToolList } from '../pins/tools.ts';
+
+/** One wire format. Nothing outside `src/apis` knows a provider's JSON. */
+export interface Api {
+  name: string;
+  /** Throws `Unreadable` for a body that it does not understand. */
+  read(bytes: Buffer, path: string): Prompt;
+  /** Reads the reply to a request that went out as the app sent it, read or not. */
+  plainReply(): Reply;
+}
+
+/** Where the history holds something that the model said. */
+export interface PastReply {
+  /** The index of its first item. */
+  index: number;
+  /** Equal to one of the `marks` of the reply that it repeats. */
+  mark: string;
+}
+
+/** A request, as far as the cache depends on it. */
+export interface Prompt {
+  readonly bytes: Buffer;
+  readonly model: string;
+  readonly tools: ToolList;
+  readonly choice: Choice;
+  /** The leading instructions. */
+  readonly instructions: readonly Span[];
+  /** The part of them that a request sends again even when the provider holds the history. */
+  readonly restated: Span | undefined;
+  /** The items after the leading instructions. */
+  readonly history: readonly Span[];
+  /** How many items of the body's history are leading instructions. */
+  readonly historyOffset: number;
+  /** Sorted spans, such as cache markers, that may come and go without changing the prompt. */
+  readonly noise: readonly Span[];
+  /** Settings that the cache depends on: `true`, `false` or a hash, by name. */
+  readonly settings: Readonly<Record<string, string>>;
+  /** Those of them that an app leaves out when it sends no tools. */
+  readonly toolSettings: readonly string[];
+  /** Whether the provider is sure to cache the opening on its own, and the whole history. */
+  readonly dependable: { opening: boolean; history: boolean };
+  /** The response or conversation whose history the provider holds. */
+  readonly parent: string | undefined;
+  /** Nobody may be listening when the model answers, so no mask could be enforced. */
+  readonly background: boolean;
+  /** Sending it twice would do something twice. */
+  readonly hasEffects: boolean;
+
+  /** The model's past replies, latest first. */
+  pastReplies(limit: number): PastReply[];
+  instructionText(): string;
+  /** Whether the model can see tools that `tools` does not list, and that a mask would shut out. */
+  hasUnlistedTools(): boolean;
+  /** Whether the provider has compacted the history. */
+  isCompacted(): boolean;
+  rewrite(plan: Plan, capabilities: Capabilities, suspended: ReadonlySet<RewriteKind>): Rewrite;
+}
+
+export type RewriteKind = 'mask' | 'order' | 'usage';
+
+export interface Rewrite {
+  edits: Edit[];
+  /** What was done, most drastic first, each with the word by which an error would name it. */
+  kinds: { kind: RewriteKind; word?: string }[];
+  reply: Reply;
+}
+
+export interface StreamEvent {
+  name?: string;
+  data: string;
+}
+
+/** Follows one reply as it is relayed. Every string here holds one byte per character. */
+export interface Reply {
+  readonly usage: Usage | undefined;
+  /** Ids by which a later request can name this reply as its `parent`. */
+  readonly handles: readonly string[];
+  /** Calls to lent tools. Once there is one, nothing more of the reply may reach the app. */
+  readonly blockedCalls: number;
+  /** A stream's last event has been seen. */
+  readonly finished: boolean;
+  /** The provider ended the reply with an error. */
+  readonly failed: boolean;
+
+  /** How a later history can show this reply, the likeliest first. Empty if it said nothing. */
+  marks(): string[];
+  /** Reads a whole reply, and returns what to change in it. */
+  body(json: Json): Edit[];
+  /** Reads one event's data. Returns the data to relay, or `undefined` to withhold it. */
+  event(data: string): string | undefined;
+  /** The events that end an unfinished stream: in an error, unless only the closing line is missing. */
+  end(error: { code: string; message: string }): StreamEvent[];
+}
+
+export interface ErrorReply {
+  status: number;
+  code: string;
+  message: string;
+}
+
+/** How a stored reply is shown to the app that asked for it. */
+export interface Retrieval {
+  handle: string;
+  reply(view: StoredView): Reply;
+}
+
+export interface StoredView {
+  /** Where the app's tools stand in the list that was sent, in the app's order. */
+  offered: readonly number[];
+  lent: ReadonlySet<string>;
+  /** The app's own mode, if a mask took its place. */
+  maskedMode: string | undefined;
+}
+
+/** The wire formats of one provider. */
+export interface Dialect {
+  /** The API that a POST to this path calls. */
+  apiFor(path: string): Api | undefined;
+  /** The stored reply that a request to this path fetches. */
+  retrievalFor(method: string, path: string): Retrieval | undefined;
+  errorBody(error: ErrorReply): string;
+}

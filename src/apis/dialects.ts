@@ -1,0 +1,17 @@
+import type { Provider } from '../config/config.ts';
+import type { Dialect } from './api.ts';
+import { openai } from './openai/index.ts';
+
+function forwardedOnly(errorBody: Dialect['errorBody']): Dialect {
+  return { apiFor: () => undefined, retrievalFor: () => undefined, errorBody };
+}
+
+export const DIALECTS: Record<Provider, Dialect> = {
+  openai,
+  anthropic: forwardedOnly(({ status, message }) =>
+    JSON.stringify({ type: 'error', error: { type: status >= 500 ? 'api_error' : 'invalid_request_error', message } }),
+  ),
+  gemini: forwardedOnly(({ status, message }) =>
+    JSON.stringify({ error: { code: status, message, status: status >= 500 ? 'UNAVAILABLE' : 'INVALID_ARGUMENT' } }),
+  ),
+};

@@ -1,0 +1,103 @@
+import { decodeBytes, type Json } from '../../json/scan.ts';
+import type { Edit } from '../../json/splice.ts';
+import { countOf, fieldsOf, listOf, textOf, type Fields } from '../../json/values.ts';
+import type { StreamEvent } from '../api.ts';
+import { GuardedReply } from '../guarded-reply.ts';
+import { contentText, markOf } from '../history.ts';
+import { errorBody } from './errors.ts';
+import { readUsage } from './usage.ts';
+
+/** A chunk without any of these is a piece of the first choice's text, and need not be parsed. */
+const NOTEWORTHY = /"(?:tool_calls"|error"|usage"\s*:\s*\{|finish_reason"\s*:\s*"|index"\s*:\s*[1-9])/;
+const CONTENT = /"content"\s*:\s*"([^"\\]*(?:\\.[^"\\]*)*)"/;
+
+interface Alternative {
+  callId: string | undefined;
+  text: string;
+  /** Each call's name so far, by index: some servers send it in pieces. */
+  names: Map<number, string>;
+}
+
+export class ChatReply extends GuardedReply {
+  readonly #hidesUsage: boolean;
+  readonly #alternatives = new Map<number, Alternative>();
+  /** Text of the first choice that is still in its JSON spelling. */
+  #undecoded = '';
+  #stopped = false;
+
+  /** `hidesUsage`: toolpin asked for the usage chunk, and the app does not expect it. */
+  constructor(lent: ReadonlySet<string>, hidesUsage: boolean) {
+    super(lent);
+    this.#hidesUsage = hidesUsage;
+  }
+
+  marks(): string[] {
+    this.#decode();
+    return [...this.#alternatives.values()].flatMap((alternative) => markOf([alternative]) ?? []);
+  }
+
+  end(error: { code: string; message: string }): StreamEvent[] {
+    const done = { data: '[DONE]' };
+    if (this.failed || (this.#stopped && this.blockedCalls === 0)) return [done];
+    this.failed = true;
+    return [{ data: errorBody({ status: 502, ...error }) }, done];
+  }
+
+  protected readBody(json: Json): Edit[] {
+    this.#read(json.text, 'message');
+    return [];
+  }
+
+  protected readEvent(data: string): string | undefined {
+    if (data.startsWith('[DONE]')) this.finished = true;
+    else if (!NOTEWORTHY.test(data)) this.#undecoded += CONTENT.exec(data)?.[1] ?? '';
+    else {
+      const chunk = this.#read(data, 'delta');
+      if (this.#hidesUsage && chunk.usage && !chunk.error && listOf(chunk.choices).length === 0) return undefined;
+    }
+    return data;
+  }
+
+  #read(binary: string, key: 'message' | 'delta'): Fields {
+    const reply = fieldsOf(JSON.parse(decodeBytes(binary)));
+    this.#decode();
+    this.usage = readUsage(reply.usage) ?? this.usage;
+    if (reply.error) this.failed = true;
+    for (const [position, choice] of listOf(reply.choices).entries()) {
+      const choiceIndex = countOf(choice.index) ?? position;
+      const alternative = this.#alternative(choiceIndex);
+      const message = fieldsOf(choice[key]);
+      if (choice.finish_reason) this.#stopped = true;
+      alternative.text += contentText(message.content);
+      for (const [callPosition, call] of listOf(message.tool_calls).entries()) {
+        const index = countOf(call.index) ?? callPosition;
+        const piece = textOf(fieldsOf(call.function ?? call.custom).name);
+        alternative.callId ||= textOf(call.id);
+        if (!piece) continue;
+        const name = (alternative.names.get(index) ?? '') + piece;
+        alternative.names.set(index, name);
+        // Clients differ on whether a later piece extends the name or replaces it.
+        this.checkCall(name, `${choiceIndex}.${index}`);
+        this.checkCall(piece, `${choiceIndex}.${index}`);
+      }
+    }
+    return reply;
+  }
+
+  #alternative(index: number): Alternative {
+    let alternative = this.#alternatives.get(index);
+    if (!alternative) this.#alternatives.set(index, (alternative = { callId: undefined, text: '', names: new Map() }));
+    return alternative;
+  }
+
+  #decode(): void {
+    if (!this.#undecoded) return;
+    const text = decodeBytes(this.#undecoded);
+    this.#undecoded = '';
+    try {
+      this.#alternative(0).text += JSON.parse(`"${text}"`) as string;
+    } catch {
+      // Text that is not JSON reached the app as it was. It only goes unrecognised in the next turn.
+    }
+  }
+}

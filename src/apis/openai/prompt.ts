@@ -1,0 +1,122 @@
+import { Json, Unreadable, type Member, type Members, type Span } from '../../json/scan.ts';
+import { setMember, type Edit } from '../../json/splice.ts';
+import { fieldsOf, isFields, textOf, type Fields } from '../../json/values.ts';
+import type { Choice, Plan } from '../../pins/plan.ts';
+import type { ToolList } from '../../pins/tools.ts';
+import type { Rewrite } from '../api.ts';
+import { contentText, markerNoise, readSettings } from '../history.ts';
+import { toolTexts, type ToolReader } from '../tool-lists.ts';
+
+const MARKER = 'prompt_cache_breakpoint';
+const WATCHED = [MARKER, 'text', 'content'];
+
+/** Where Responses and Chat Completions spell the same thing differently. */
+export interface Spelling {
+  history: string;
+  tools: ToolReader;
+  settings: readonly (readonly string[])[];
+  /** The entries of the app's own mask. */
+  maskEntries(choice: Fields): Fields[];
+  /** The name of the tool that a choice or a mask entry points to. */
+  nameOf(entry: Fields): string;
+  mask(mode: string, entries: string): string;
+}
+
+/** The part of a request that both OpenAI formats share. */
+export class OpenAiPrompt {
+  readonly bytes: Buffer;
+  readonly model: string;
+  readonly tools: ToolList;
+  readonly choice: Choice;
+  readonly instructions: Span[] = [];
+  readonly history: Span[];
+  readonly historyOffset: number;
+  readonly noise: Span[];
+  readonly settings: Record<string, string>;
+  readonly toolSettings = ['parallel_tool_calls'];
+  readonly dependable: { opening: boolean; history: boolean };
+  protected readonly json: Json;
+  protected readonly root: Members;
+  readonly #spelling: Spelling;
+
+  constructor(bytes: Buffer, spelling: Spelling) {
+    const json = new Json(bytes.toString('latin1'));
+    const root = json.root(WATCHED);
+    const items = root.get(spelling.history);
+    if (root.size === 0 || (json.isSet(items) && !items.elements && !json.isString(items))) {
+      throw new Unreadable('bad-history');
+    }
+    this.bytes = bytes;
+    this.json = json;
+    this.root = root;
+    this.#spelling = spelling;
+    this.model = json.string(root.get('model')) ?? '';
+    this.tools = spelling.tools.read(bytes, json, root.get('tools'));
+    this.choice = this.#readChoice(json.parse(root.get('tool_choice')));
+    this.settings = readSettings(json, root, spelling.settings);
+    this.noise = markerNoise(json, MARKER);
+    this.history = this.#readHistory(items);
+    this.historyOffset = this.instructions.length;
+
+    const markers = json.sightings.filter(({ key }) => key === MARKER);
+    const explicitOnly = fieldsOf(json.parse(root.get('prompt_cache_options'))).mode === 'explicit';
+    const openingEnd = this.instructions.at(-1)?.end ?? 0;
+    const lastStart = this.history.at(-1)?.start ?? 0;
+    this.dependable = {
+      opening: markers.some(({ start }) => start < openingEnd),
+      history: !explicitOnly || markers.some(({ start }) => start > lastStart),
+    };
+  }
+
+  instructionText(): string {
+    return this.instructions
+      .map((span) => this.json.parse(span))
+      .map((value) => contentText(isFields(value) ? value.content : value, '\n'))
+      .join('\n');
+  }
+
+  /** The edits that put the plan's list, and a mask of the app's, in place of the app's. */
+  protected rewriteTools(plan: Plan): Pick<Rewrite, 'edits' | 'kinds'> {
+    if (plan.name === 'untouched') return { edits: [], kinds: [] };
+    const { root, tools, choice } = this;
+    const texts = toolTexts(plan.list, tools, this.json, root.get('tools')?.elements ?? []);
+    const edits: Edit[] = [setMember(root, 'tools', `[${texts.join(',')}]`)];
+    if (plan.lent.length === 0) return { edits, kinds: [{ kind: 'order' }] };
+
+    if (choice.kind === 'auto' || choice.kind === 'required') {
+      const entries = tools.tools.map((tool) => tool.maskEntry).join(',');
+      edits.push(setMember(root, 'tool_choice', entries ? this.#spelling.mask(choice.kind, entries) : '"none"'));
+    }
+    for (const [name, value] of Object.entries(plan.restored)) edits.push(setMember(root, name, value));
+    return { edits, kinds: [{ kind: 'mask', word: 'allowed_tools' }] };
+  }
+
+  #readChoice(choice: unknown): Choice {
+    if (choice === undefined || choice === 'auto') return { kind: 'auto' };
+    if (choice === 'required') return { kind: 'required' };
+    if (choice === 'none') return { kind: 'named', names: [] };
+    if (!isFields(choice) || !textOf(choice.type)) return { kind: 'unknown' };
+    const entries = choice.type === 'allowed_tools' ? this.#spelling.maskEntries(choice) : [choice];
+    if (entries.length === 0) return { kind: 'unknown' };
+    return { kind: 'named', names: entries.map((entry) => this.#spelling.nameOf(entry)) };
+  }
+
+  #readHistory(items: Member | undefined): Span[] {
+    if (!this.json.isSet(items)) return [];
+    if (!items.elements) return [items];
+    for (const [index, item] of items.elements.entries()) {
+      const members = this.json.members(item);
+      const role = this.json.string(members.get('role'));
+      const content = members.get('content');
+      if ((role === 'system' || role === 'developer') && content) {
+        this.instructions.push(item);
+        continue;
+      }
+      const history = items.elements.slice(index);
+      // An `input` that was a bare string comes back in the next turn as a user message.
+      if (role === 'user' && content) history[0] = content;
+      return history;
+    }
+    return [];
+  }
+}

@@ -1,0 +1,134 @@
+import { decodeBytes, encodeBytes, Json, type Members } from '../../json/scan.ts';
+import { replace, spliceText, type Edit } from '../../json/splice.ts';
+import { countOf, fieldsOf, listOf, textOf, type Fields } from '../../json/values.ts';
+import type { StreamEvent } from '../api.ts';
+import { GuardedReply } from '../guarded-reply.ts';
+import { contentText, markOf, type Said } from '../history.ts';
+import { errorFields } from './errors.ts';
+import { readUsage } from './usage.ts';
+
+/** What a response object should show in place of what toolpin sent. */
+export interface Echo {
+  tools(echoed: string[]): string[];
+  members: Record<string, string>;
+}
+
+export interface ResponsesReplyOptions {
+  lent: ReadonlySet<string>;
+  echo?: Echo | undefined;
+  /** The provider keeps the response, so a later request may refer to it or to its items. */
+  stored: boolean;
+  conversation?: string | undefined;
+}
+
+/** Events that carry neither a tool's name nor the response object. */
+const PLAIN_EVENT = /^\{\s*"type"\s*:\s*"response\.(?:[\w.]+\.delta|(?:content_part|output_text|reasoning)[\w.]*)"/;
+const FINAL_TYPES = new Set(['response.completed', 'response.incomplete', 'response.failed']);
+
+function parseEvent(data: string | undefined): Fields {
+  try {
+    return fieldsOf(JSON.parse(decodeBytes(data ?? '')));
+  } catch {
+    return {};
+  }
+}
+
+export class ResponsesReply extends GuardedReply {
+  readonly #options: ResponsesReplyOptions;
+  #output: Fields[] = [];
+  /** The last events relayed, from which a failure takes its sequence number and its response object. */
+  #lastEvent: string | undefined;
+  #lastResponseEvent: string | undefined;
+
+  constructor(options: ResponsesReplyOptions) {
+    super(options.lent);
+    this.#options = options;
+  }
+
+  marks(): string[] {
+    const said = this.#output.map((item): Said => ({
+      callId: item.execution === 'server' ? undefined : textOf(item.call_id),
+      text: item.type === 'message' ? contentText(item.content) : undefined,
+    }));
+    const reference = this.#options.stored ? textOf(this.#output.at(-1)?.id) : undefined;
+    return [markOf(said), markOf([{ reference }])].filter((mark) => mark !== undefined);
+  }
+
+  /** Some clients notice only `error`, others only `response.failed`. */
+  end({ code, message }: { code: string; message: string }): StreamEvent[] {
+    let sequence = (countOf(parseEvent(this.#lastEvent).sequence_number) ?? -1) + 1;
+    const events: Fields[] = [];
+    if (!this.failed) {
+      const error = errorFields({ status: 502, code, message });
+      events.push({ type: 'error', code, message, param: null, error, sequence_number: sequence++ });
+    }
+    const response = {
+      object: 'response',
+      ...fieldsOf(parseEvent(this.#lastResponseEvent).response),
+      status: 'failed',
+      output: [],
+      error: { code: 'server_error', message },
+    };
+    events.push({ type: 'response.failed', response, sequence_number: sequence });
+    this.failed = true;
+    return events.map((event) => ({ name: event.type as string, data: encodeBytes(JSON.stringify(event)) }));
+  }
+
+  protected readBody(json: Json): Edit[] {
+    return this.#readResponse(json, json.root());
+  }
+
+  protected readEvent(data: string): string {
+    const relayed = PLAIN_EVENT.test(data) ? data : this.#readNotable(data);
+    if (this.blockedCalls === 0) this.#lastEvent = data;
+    return relayed;
+  }
+
+  #readNotable(data: string): string {
+    const json = new Json(data);
+    const event = json.root();
+    const type = json.string(event.get('type')) ?? '';
+    if (type === 'error') this.failed = true;
+    if (event.has('item')) {
+      const item = fieldsOf(json.parse(event.get('item')));
+      this.#check(item);
+      if (type === 'response.output_item.done') this.#output.push(item);
+    } else this.checkCall(json.string(event.get('name')), json.string(event.get('item_id')));
+    if (!event.has('response')) return data;
+
+    const edits = this.#readResponse(json, json.members(event.get('response')));
+    const relayed = edits.length > 0 ? spliceText(data, edits) : data;
+    if (FINAL_TYPES.has(type)) this.finished = true;
+    else this.#lastResponseEvent = relayed;
+    return relayed;
+  }
+
+  #readResponse(json: Json, response: Members): Edit[] {
+    const { echo, conversation } = this.#options;
+    const output = listOf(json.parse(response.get('output')));
+    for (const item of output) this.#check(item);
+    if (output.length > 0) this.#output = output;
+    this.usage = readUsage(json.parse(response.get('usage'))) ?? this.usage;
+    if (json.string(response.get('status')) === 'failed') this.failed = true;
+    this.handles = [json.string(response.get('id')), conversation].filter((handle) => handle !== undefined);
+    if (!echo) return [];
+
+    const edits: Edit[] = [];
+    const tools = response.get('tools');
+    if (tools?.elements) {
+      edits.push(replace(tools, `[${echo.tools(tools.elements.map((span) => json.raw(span))).join(',')}]`));
+    }
+    for (const [key, value] of Object.entries(echo.members)) {
+      const member = response.get(key);
+      if (member) edits.push(replace(member, value));
+    }
+    return edits;
+  }
+
+  #check(item: Fields): void {
+    // A hosted MCP call or a namespaced tool may share its name with a lent tool.
+    if ((item.type === 'function_call' || item.type === 'custom_tool_call') && !item.namespace) {
+      this.checkCall(textOf(item.name), item.id ?? item.call_id);
+    }
+  }
+}

@@ -1,0 +1,92 @@
+import { isUtf8 } from 'node:buffer';
+import { LRUCache } from 'lru-cache';
+import { digest, weightOf } from '../hash.ts';
+import { encodeBytes, Unreadable, type Json, type Member, type Span } from '../json/scan.ts';
+import { isFields, type Fields } from '../json/values.ts';
+import { fingerprint } from '../pins/canonical.ts';
+import { NO_TOOLS, toolList, type Tool, type ToolList } from '../pins/tools.ts';
+
+export const MAX_TOOLS = 4096;
+export const MAX_TOOLS_BYTES = 8 * 2 ** 20;
+const MAX_NAME_LENGTH = 256;
+const CACHE_BYTES = 16 * 2 ** 20;
+
+/** What a wire format says of one definition. */
+export interface Description {
+  name: string;
+  /** The app runs it, so its definition may be kept and lent. */
+  runByApp: boolean;
+  maskEntry: unknown;
+  /** Top-level keys that the model does not see, such as credentials. */
+  ignored?: readonly string[];
+}
+
+/** Reads the tool lists of one wire format. A list or a tool seen before is recognised by its bytes. */
+export class ToolReader {
+  readonly #format: string;
+  readonly #describe: (definition: Fields) => Description;
+  readonly #tools = new LRUCache<string, Tool>({ maxSize: CACHE_BYTES, sizeCalculation: ({ size }) => size + 400 });
+  readonly #lists = new LRUCache<string, ToolList>({
+    maxSize: CACHE_BYTES,
+    sizeCalculation: ({ size, tools }) => size + 100 * tools.length + 400,
+  });
+
+  constructor(format: string, describe: (definition: Fields) => Description) {
+    this.#format = format;
+    this.#describe = describe;
+  }
+
+  read(bytes: Buffer, json: Json, member: Member | undefined): ToolList {
+    if (!member || !json.isSet(member)) return NO_TOOLS;
+    if (!member.elements) throw new Unreadable('bad-tools');
+    if (member.elements.length > MAX_TOOLS || member.end - member.start > MAX_TOOLS_BYTES) {
+      throw new Unreadable('too-many-tools');
+    }
+    const key = digest(bytes.subarray(member.start, member.end));
+    let list = this.#lists.get(key);
+    if (!list) {
+      list = toolList(member.elements.map(({ start, end }) => this.tool(bytes.subarray(start, end))));
+      if (list.byName.size !== list.tools.length) throw new Unreadable('duplicate-tool');
+      this.#lists.set(key, list);
+    }
+    return list;
+  }
+
+  tool(bytes: Buffer): Tool {
+    const key = digest(bytes);
+    let tool = this.#tools.get(key);
+    if (!tool) this.#tools.set(key, (tool = this.#parse(bytes, key)));
+    return tool;
+  }
+
+  #parse(bytes: Buffer, key: string): Tool {
+    const text = bytes.toString();
+    let definition: unknown;
+    try {
+      definition = JSON.parse(text);
+    } catch {
+      throw new Unreadable('not-json');
+    }
+    if (!isFields(definition) || !isUtf8(bytes)) throw new Unreadable('bad-tools');
+    const { name, runByApp, maskEntry, ignored } = this.#describe(definition);
+    if (name.length > MAX_NAME_LENGTH) throw new Unreadable('bad-tools');
+    const { id, shape } = fingerprint(text, ignored);
+    return {
+      id,
+      shape,
+      spelling: digest(this.#format + (runByApp ? key : id)),
+      weight: weightOf(id),
+      name,
+      size: bytes.length,
+      text: runByApp ? bytes.toString('latin1') : undefined,
+      maskEntry: maskEntry === undefined ? undefined : encodeBytes(JSON.stringify(maskEntry)),
+    };
+  }
+}
+
+/** The JSON of each tool of `list`. A tool that the provider runs always has the bytes of the current request. */
+export function toolTexts(list: ToolList, declared: ToolList, json: Json, spans: readonly Span[]): string[] {
+  return list.tools.map(
+    (tool) => tool.text ?? json.raw(spans[declared.tools.findIndex(({ name }) => name === tool.name)]!),
+  );
+}

@@ -1,0 +1,24 @@
+export class DeadlinePassed extends Error {
+  readonly code = 'STORE_TIMEOUT';
+}
+
+/** Rejects if `work` has not settled in time. The work itself goes on. */
+export function within<T>(ms: number, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    // On a busy process the answer may be waiting in a socket, which is read between the timer and the immediate.
+    const timer = setTimeout(
+      () => setImmediate(() => reject(new DeadlinePassed('the store did not answer in time'))),
+      ms,
+    );
+    work.then(
+      (value) => {
+        clearTimeout(timer);
+        resolve(value);
+      },
+      (error: unknown) => {
+        clearTimeout(timer);
+        reject(error as Error);
+      },
+    );
+  });
+}

@@ -1,0 +1,241 @@
+import type { Logger } from 'pino';
+import type { Api, Reply, Rewrite, RewriteKind } from '../apis/api.ts';
+import { Unreadable } from '../json/scan.ts';
+import { splice } from '../json/splice.ts';
+import type { Report, Usage } from '../ledger/report.ts';
+import { resolveModel, type Model } from '../models/model.ts';
+import { inputCost } from '../models/prices.ts';
+import { ownPlan, type Plan } from '../pins/plan.ts';
+import { plan } from '../pins/planner.ts';
+import { NO_TOOLS } from '../pins/tools.ts';
+import { account, type Findings } from './account.ts';
+import type { Caller } from './caller.ts';
+import { within } from './deadline.ts';
+import { recall, type Recalled } from './recall.ts';
+import { assess, record, stopLending, type Assessment } from './record.ts';
+import type { State } from './state.ts';
+
+/** Together these keep a request from waiting more than 50 ms for the store. */
+export const RECALL_DEADLINE_MS = 30;
+export const RECORD_DEADLINE_MS = 15;
+
+const EVERY_KIND: ReadonlySet<RewriteKind> = new Set(['mask', 'order', 'usage']);
+
+export interface Engine {
+  state: State;
+  log: Logger;
+}
+
+/** The part of a report that does not depend on how the request travelled. */
+export type Summary = Findings &
+  Pick<
+    Report,
+    'model' | 'agent' | 'mode' | 'holdout' | 'plan' | 'reason' | 'usage' | 'lentTools' | 'blockedCalls' | 'fallback'
+  >;
+
+function addUsage(a: Usage | undefined, b: Usage | undefined): Usage | undefined {
+  if (!a || !b) return a ?? b;
+  return {
+    input: a.input + b.input,
+    cached: a.cached === undefined ? b.cached : a.cached + (b.cached ?? 0),
+    written: a.written + b.written,
+    writtenLong: (a.writtenLong ?? 0) + (b.writtenLong ?? 0),
+    output: a.output + b.output,
+  };
+}
+
+/** What is safe to log of an error: its message might quote a prompt or a URL. */
+export function describeFault(error: unknown): { fault: string; where: string | undefined } {
+  const { code, name, stack } = error as NodeJS.ErrnoException;
+  return { fault: code ?? name, where: /^ {4}at (.+:\d+:\d+\)?)$/m.exec(stack ?? '')?.[1] };
+}
+
+/**
+ * One model request, from its bytes to its accounts, with no I/O but the store's. HTTP, WebSocket and replay all drive
+ * this: `prepare`, send `pieces`, feed `reply`, `answered`, `summarise`. No method rejects: traffic fails open.
+ */
+export class Exchange {
+  plan: Plan = ownPlan(NO_TOOLS, 'unreadable');
+  /** The body to send, if it is not the app's own. */
+  pieces: Buffer[] | undefined;
+  kinds: Rewrite['kinds'] = [];
+  reply: Reply;
+  readonly #engine: Engine;
+  readonly #caller: Caller;
+  readonly #api: Api;
+  #model: Model | undefined;
+  #recalled: Recalled | undefined;
+  #assessment: Assessment | undefined;
+  #recorded: Promise<unknown> | undefined;
+  #fallback: string | undefined;
+  /** What was refused, to be suspended once the app's own request proves to be fine. */
+  #refused: RewriteKind | undefined;
+  #withheld: Reply | undefined;
+
+  constructor(engine: Engine, caller: Caller, api: Api) {
+    this.#engine = engine;
+    this.#caller = caller;
+    this.#api = api;
+    this.reply = api.plainReply();
+  }
+
+  /** Whether the app's own request may be sent after this one was answered. */
+  get mayRepeat(): boolean {
+    return this.plan.lent.length > 0 && this.#recalled?.prompt.hasEffects === false;
+  }
+
+  /** Read, recall, plan and rewrite. */
+  async prepare(body: Buffer, path: string): Promise<void> {
+    const { state } = this.#engine;
+    const caller = this.#caller;
+    let failure = 'internal-error';
+    try {
+      const prompt = this.#api.read(body, path);
+      const now = state.now();
+      const model = (this.#model = resolveModel(caller.upstream, prompt.model, now));
+      failure = 'store-down';
+      const recalled = await within(
+        RECALL_DEADLINE_MS,
+        recall(state, { caller, api: this.#api.name, prompt, model, now }),
+      );
+      failure = 'internal-error';
+      this.#use(recalled, plan(recalled.situation), recalled.suspended);
+    } catch (error) {
+      this.skip(error instanceof Unreadable ? error.reason : failure);
+      if (!(error instanceof Unreadable) && failure !== 'store-down') this.#fault(error);
+    }
+  }
+
+  /** Sends the app's request as it is, without looking at it. */
+  skip(reason: string): void {
+    this.plan = ownPlan(NO_TOOLS, reason);
+    this.#fallback = reason;
+  }
+
+  /** Whether an error reply may be due to the rewrite. If so, the app's own request is now the one to send. */
+  refusedRewrite(status: number, text: string): boolean {
+    const named = this.kinds.find(({ word }) => word !== undefined && text.includes(word));
+    const blamed = named ?? (status === 400 || status === 422 ? this.kinds[0] : undefined);
+    if (!blamed) return false;
+    this.#refused = blamed.kind;
+    this.#fallBack('refused');
+    return true;
+  }
+
+  /** After a call to a lent tool was withheld: makes the app's own request the one to send. */
+  repeatAsOwn(): void {
+    this.#withheld = this.reply;
+    this.#fallBack('mask-ignored');
+  }
+
+  /** The provider accepted the request and `reply` has seen all it will. Await this before the app gets the end of it. */
+  answered(): Promise<unknown> {
+    return (this.#recorded ??= this.#record());
+  }
+
+  async summarise(accepted: boolean): Promise<Summary> {
+    const { plan, reply } = this;
+    const recalled = this.#recalled;
+    const billed = addUsage(this.#withheld?.usage, reply.usage);
+    const tariff = this.#model?.tariff;
+    const paid = billed && tariff && inputCost(billed, tariff(billed.input));
+    let findings: Findings = {
+      outcome: 'unknown',
+      warm: false,
+      rollout: false,
+      expectedTokens: 0,
+      miss: undefined,
+      bill: paid === undefined ? undefined : { paid, direct: paid, auto: paid, withTenant: paid },
+    };
+    try {
+      if (recalled && this.#assessment && reply.usage && billed) {
+        findings = await account(this.#engine.state, recalled, plan, this.#assessment, reply.usage, billed);
+        await this.#weigh(recalled, findings);
+      }
+    } catch (error) {
+      this.#fault(error);
+    }
+    if (!accepted || reply.failed || reply.blockedCalls > 0) {
+      findings = { ...findings, outcome: 'error', warm: false, rollout: false, expectedTokens: 0, miss: undefined };
+    }
+    return {
+      ...findings,
+      model: this.#model?.name ?? '',
+      agent: recalled?.entry.key.slice(1, 9),
+      mode: recalled?.situation.mode ?? this.#caller.policy.mode,
+      holdout: recalled?.situation.holdout ?? false,
+      plan: plan.name,
+      reason: plan.reason,
+      usage: billed,
+      lentTools: plan.lent.length,
+      blockedCalls: (this.#withheld?.blockedCalls ?? 0) + reply.blockedCalls,
+      fallback: this.#fallback,
+    };
+  }
+
+  #use(recalled: Recalled, chosen: Plan, suspended: ReadonlySet<RewriteKind>): void {
+    const { prompt, model } = recalled;
+    const { edits, kinds, reply } = prompt.rewrite(chosen, model.capabilities, suspended);
+    this.pieces = edits.length > 0 ? splice(prompt.bytes, edits) : undefined;
+    this.kinds = kinds;
+    this.reply = reply;
+    this.plan = chosen;
+    this.#recalled = recalled;
+  }
+
+  #fallBack(reason: string): void {
+    const recalled = this.#recalled!;
+    this.#fallback = reason;
+    this.#use(recalled, ownPlan(recalled.prompt.tools, reason), EVERY_KIND);
+  }
+
+  async #record(): Promise<void> {
+    const recalled = this.#recalled;
+    if (!recalled) return;
+    const { state } = this.#engine;
+    const { plan, reply } = this;
+    const { scope } = this.#caller;
+    const ignored = this.#withheld !== undefined || reply.blockedCalls > 0;
+    const writes: Promise<unknown>[] = [];
+    try {
+      if (ignored) {
+        writes.push(
+          stopLending(state, recalled),
+          state.suspensions.strike(scope, recalled.model.name, 'mask', 'ignored'),
+        );
+      }
+      if (this.#refused) writes.push(state.suspensions.suspend(scope, recalled.model.name, this.#refused));
+      // A reply with nothing in it, such as a page of HTML, does not show that the provider took the tools.
+      if (reply.usage || reply.marks().length > 0 || (reply.handles.length > 0 && !reply.failed)) {
+        const stopped = ignored
+          ? 'mask-ignored'
+          : plan.reason === 'not-paying' && recalled.situation.previous?.turn.lent
+            ? plan.reason
+            : undefined;
+        const { assessment, lesson } = assess(recalled, plan, reply.usage, stopped);
+        if (this.#withheld?.usage) lesson.debt += inputCost(this.#withheld.usage, recalled.situation.rates);
+        this.#assessment = assessment;
+        writes.push(record(state, recalled, { plan, reply, turn: assessment.turn, lesson }));
+      }
+    } catch (error) {
+      this.#fault(error);
+    }
+    // A store that fails costs the next turn its cache, and this one nothing.
+    await within(RECORD_DEADLINE_MS, Promise.all(writes)).catch(() => undefined);
+  }
+
+  /** A rewrite that keeps missing with no cause on the app's side is not worth its lent tokens. */
+  async #weigh({ model }: Recalled, { outcome, miss }: Findings): Promise<void> {
+    const { suspensions } = this.#engine.state;
+    const kind = this.kinds[0]?.kind;
+    if (!kind || this.plan.lent.length === 0 || this.reply.blockedCalls > 0) return;
+    if (outcome === 'hit') suspensions.worked(this.#caller.scope, model.name, kind);
+    else if (outcome === 'collapse' && miss?.cause === 'provider') {
+      await suspensions.strike(this.#caller.scope, model.name, kind, 'missing').catch(() => undefined);
+    }
+  }
+
+  #fault(error: unknown): void {
+    this.#engine.log.error(describeFault(error), 'toolpin hit a bug of its own; the request was not affected');
+  }
+}

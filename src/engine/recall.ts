@@ -1,0 +1,194 @@
+import { crc32 } from 'node:zlib';
+import type { Prompt, RewriteKind } from '../apis/api.ts';
+import { weightOf } from '../hash.ts';
+import type { Agent } from '../ledger/agent.ts';
+import { Chain, contextOf } from '../ledger/chain.ts';
+import type { Model } from '../models/model.ts';
+import { RELATIVE_RATES } from '../models/prices.ts';
+import { pinEntries } from '../pins/catalogue.ts';
+import { isSteady, type Previous, type Situation } from '../pins/situation.ts';
+import type { Tool, ToolList } from '../pins/tools.ts';
+import type { AgentEntry } from './agents.ts';
+import type { Caller } from './caller.ts';
+import { keys } from './keys.ts';
+import type { State } from './state.ts';
+import { readSuspensions } from './suspensions.ts';
+import { decodeTurn, searchTurns, type FoundTurn } from './turns.ts';
+
+export const DEFAULT_TOKENS_PER_BYTE = 0.25;
+const MAX_COVERING_LISTS = 8;
+const EDGE_BYTES = 96;
+
+export interface Request {
+  caller: Caller;
+  api: string;
+  prompt: Prompt;
+  model: Model;
+  now: number;
+}
+
+/** A request, with everything remembered about it. */
+export interface Recalled extends Request {
+  chain: Chain;
+  /** The hash of the whole prompt but its tools. */
+  link: string;
+  instructions: string;
+  previousKey: string | undefined;
+  entry: AgentEntry;
+  /** Keys by which a later conversation can find this agent, should its instructions differ. */
+  aliases: string[];
+  suspended: ReadonlySet<RewriteKind>;
+  situation: Situation;
+}
+
+/** An agent is known by its instructions, or failing that by its opening tools. One with no tools, by either end of its text. */
+function agentKeys({ api, prompt }: Request, chain: Chain): { own: string; aliases: () => string[] } {
+  const { tools, instructions } = prompt;
+  const [first, last] = [instructions[0], instructions.at(-1)];
+  if (!first || !last) return { own: keys.agent(`${api} ${tools.set}`), aliases: () => [] };
+  const edges = [
+    { start: first.start, end: Math.min(first.end, first.start + EDGE_BYTES) },
+    { start: Math.max(last.start, last.end - EDGE_BYTES), end: last.end },
+  ];
+  return {
+    own: keys.agent(`${api} ${chain.instructions} ${chain.uncachedBytes && chain.checksum(prompt.restated)}`),
+    aliases: () =>
+      (tools.tools.length > 0 ? [tools.set] : edges.map((edge) => `edge ${chain.checksum(edge)}`)).map((identity) =>
+        keys.alias(`${api} ${identity}`),
+      ),
+  };
+}
+
+let conversationsBegun = 0;
+
+function drawHoldout({ caller, now }: Request, link: string): boolean {
+  const { holdoutPercent } = caller.policy;
+  return holdoutPercent > 0 && crc32(`${link} ${now} ${conversationsBegun++}`) % 10_000 < holdoutPercent * 100;
+}
+
+/** The lists and the pin that a decision can choose from. */
+async function loadChoices(
+  { definitions }: State,
+  { caller, prompt, model, now }: Request,
+  agent: Agent,
+  mayBorrow: boolean,
+): Promise<{ recent: ToolList[]; pin: Tool[] | undefined }> {
+  const { tools } = prompt;
+  const warm = agent.lists.filter(({ at }) => now - at < model.capabilities.ttlMs);
+  const latest = mayBorrow ? warm.toSorted((a, b) => b.at - a.at).slice(0, MAX_COVERING_LISTS) : [];
+  const wanted = warm.filter((list) => list.set === tools.set || latest.includes(list));
+  const entries = caller.tenant === undefined ? undefined : pinEntries(agent.catalogue, tools, now);
+  const [pin, ...lists] = await Promise.all([
+    entries &&
+      definitions.tools(
+        caller.scope,
+        entries.map(({ spelling }) => spelling),
+      ),
+    ...wanted.map(async ({ id }) => (id === tools.id ? tools : definitions.list(caller.scope, id))),
+  ]);
+  return { recent: lists.filter((list) => list !== undefined), pin };
+}
+
+/** Finds the request's previous turn and its agent. In the usual case that is one read of the store. */
+export async function recall(state: State, request: Request): Promise<Recalled> {
+  const { store, agents, definitions } = state;
+  const { caller, prompt, model, now, api } = request;
+  const { scope } = caller;
+  const { parent, history, tools } = prompt;
+
+  const chain = new Chain(prompt, model.capabilities.uncachedInstructions);
+  const [lastReply] = parent === undefined ? prompt.pastReplies(1) : [];
+  const links = chain.links(lastReply ? [lastReply.index, history.length] : [history.length]);
+  const link = links.at(-1)!;
+  const turnKey = parent === undefined ? lastReply && keys.turn(links[0]!, lastReply.mark) : keys.handle(parent);
+  const identity = agentKeys(request, chain);
+  const [suspensions, retry, ownAgent, turnRecord] = await store.get(scope, [
+    keys.suspensions(model.name),
+    keys.retry(link),
+    identity.own,
+    ...(turnKey ? [turnKey] : []),
+  ]);
+
+  let found: FoundTurn | undefined;
+  if (turnKey && turnRecord !== undefined) found = { key: turnKey, turn: decodeTurn(turnRecord), exact: true };
+  else if (lastReply) found = await searchTurns(store, scope, prompt, chain);
+  const sent = found && (found.turn.sent === tools.id ? tools : await definitions.list(scope, found.turn.sent));
+  const previous: Previous | undefined = found && sent && { turn: found.turn, sent, exact: found.exact };
+  const turn = previous?.turn;
+
+  const aliases = turn ? [] : identity.aliases();
+  let agentKey = turn?.agent ?? identity.own;
+  if (aliases.length > 0 && ownAgent === undefined && !agents.hasUnsaved(scope, agentKey)) {
+    agentKey = (await store.get(scope, aliases)).find((key) => key !== undefined) ?? agentKey;
+  }
+  const agentRecord = agentKey === identity.own ? ownAgent : (await store.get(scope, [agentKey]))[0];
+  const entry = agents.open(scope, agentKey, api, agentRecord);
+  const { agent } = entry;
+
+  const sharing = caller.tenant !== undefined;
+  const choices = isSteady(previous, tools)
+    ? { recent: [], pin: undefined }
+    : await loadChoices(state, request, agent, sharing || turn !== undefined);
+
+  // Where the provider holds the history, it holds the leading messages too.
+  const held =
+    parent !== undefined && turn && (chain.uncachedBytes > 0 || turn.restated === chain.checksum(prompt.restated))
+      ? turn
+      : undefined;
+  const instructions = held?.instructions ?? chain.instructions;
+  const instructionBytes = held?.instructionBytes ?? chain.instructionBytes;
+  const tokensPerByte = agent.tokensPerByte ?? DEFAULT_TOKENS_PER_BYTE;
+  const heldBytes =
+    parent !== undefined && turn ? turn.tokens / tokensPerByte - turn.sentBytes - turn.instructionBytes : 0;
+  const historyBytes = chain.historyBytes + Math.max(0, heldBytes);
+  const context = weightOf(contextOf(model.name, prompt.settings, instructions));
+  const suspended = readSuspensions(suspensions, now);
+
+  const situation: Situation = {
+    declared: tools,
+    choice: prompt.choice,
+    settings: prompt.settings,
+    toolSettings: prompt.toolSettings,
+    maskObstacle: () => (prompt.background ? 'background' : prompt.hasUnlistedTools() ? 'unmaskable-tool' : undefined),
+    midway: turnKey !== undefined,
+    instructionBytes,
+    uncachedBytes: chain.uncachedBytes,
+    historyBytes,
+    tokensPerByte,
+    sharing,
+    mode: turn?.mode ?? caller.policy.mode,
+    holdout: turn ? turn.holdout === true : drawHoldout(request, link),
+    policy: caller.policy,
+    capabilities: model.capabilities,
+    rates: model.tariff?.((tools.size + instructionBytes + historyBytes) * tokensPerByte) ?? RELATIVE_RATES,
+    suspended,
+    isRetry: retry !== undefined,
+    previous,
+    agent,
+    ...choices,
+    filed: undefined,
+    warmth: {
+      depths: previous?.exact ? previous.turn.depths : [],
+      openings: agent.openings,
+      turn: turn ? turn.number + 1 : 0,
+      now,
+      ttlMs: model.capabilities.ttlMs,
+      floorTokens: model.capabilities.floorTokens,
+    },
+    context: (restored) =>
+      Object.keys(restored).length === 0
+        ? context
+        : weightOf(contextOf(model.name, { ...prompt.settings, ...restored }, instructions)),
+  };
+  return {
+    ...request,
+    chain,
+    link,
+    instructions,
+    previousKey: previous && found?.key,
+    entry,
+    aliases,
+    suspended,
+    situation,
+  };
+}

@@ -1,0 +1,24 @@
+import type { Clock } from '../clock.ts';
+import type { Store } from '../store/store.ts';
+import { Agents } from './agents.ts';
+import { Definitions } from './definitions.ts';
+import { Suspensions } from './suspensions.ts';
+
+/** All that toolpin remembers, over one store. */
+export interface State {
+  store: Store;
+  now: Clock;
+  agents: Agents;
+  definitions: Definitions;
+  suspensions: Suspensions;
+}
+
+export function openState(store: Store, now: Clock): State {
+  return {
+    store,
+    now,
+    agents: new Agents(store),
+    definitions: new Definitions(store, now),
+    suspensions: new Suspensions(store, now),
+  };
+}

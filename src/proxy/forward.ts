@@ -1,0 +1,36 @@
+import type { Retrieval } from '../apis/api.ts';
+import type { Caller } from '../engine/caller.ts';
+import { within } from '../engine/deadline.ts';
+import { RECALL_DEADLINE_MS, type Engine } from '../engine/exchange.ts';
+import { keys } from '../engine/keys.ts';
+import { decodeTurn } from '../engine/turns.ts';
+import type { Watch } from './relay.ts';
+
+const FORWARDED: Watch = {
+  plan: { name: 'untouched', reason: 'unknown-api', lent: [] },
+  reply: undefined,
+  kinds: [],
+  mayRepeat: false,
+  refusedRewrite: () => false,
+  repeatAsOwn: () => undefined,
+  answered: () => Promise.resolve(),
+};
+
+/** A path that calls no model is passed on as it is, unless it fetches a stored reply to a request that toolpin rewrote. */
+export async function watchForwarded(
+  { state }: Engine,
+  { scope }: Caller,
+  retrieval: Retrieval | undefined,
+): Promise<Watch> {
+  if (!retrieval) return FORWARDED;
+  const [record] = await within(RECALL_DEADLINE_MS, state.store.get(scope, [keys.handle(retrieval.handle)])).catch(
+    () => [],
+  );
+  const view = record === undefined ? undefined : decodeTurn(record).view;
+  if (!view) return FORWARDED;
+  return {
+    ...FORWARDED,
+    plan: { name: 'untouched', reason: 'stored-response', lent: view.lent },
+    reply: retrieval.reply({ ...view, lent: new Set(view.lent) }),
+  };
+}

@@ -1,0 +1,43 @@
+import type { IncomingHttpHeaders } from 'node:http';
+
+/** These describe one connection, and end with it (RFC 9110, section 7.6.1). */
+const HOP_BY_HOP = new Set([
+  'connection',
+  'keep-alive',
+  'proxy-authenticate',
+  'proxy-authorization',
+  'proxy-connection',
+  'te',
+  'trailer',
+  'transfer-encoding',
+  'upgrade',
+]);
+
+function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
+  const { connection } = headers;
+  const named =
+    connection === undefined || connection === 'keep-alive'
+      ? []
+      : String(connection)
+          .toLowerCase()
+          .split(/\s*,\s*/);
+  const kept: IncomingHttpHeaders = {};
+  for (const name in headers) {
+    if (!HOP_BY_HOP.has(name) && !name.startsWith('x-toolpin-') && !named.includes(name)) kept[name] = headers[name];
+  }
+  return kept;
+}
+
+export function headersForUpstream(headers: IncomingHttpHeaders): IncomingHttpHeaders {
+  return { ...endToEnd(headers), host: undefined, expect: undefined };
+}
+
+export function headersForApp(
+  headers: IncomingHttpHeaders,
+  plan: { name: string; reason: string },
+): IncomingHttpHeaders {
+  const kept = endToEnd(headers);
+  kept['x-toolpin-plan'] = plan.name;
+  kept['x-toolpin-reason'] = plan.reason;
+  return kept;
+}

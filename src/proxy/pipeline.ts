@@ -1,0 +1,128 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Dispatcher } from 'undici';
+import type { Dialect } from '../apis/api.ts';
+import { DIALECTS } from '../apis/dialects.ts';
+import type { Config } from '../config/config.ts';
+import type { Caller } from '../engine/caller.ts';
+import { describeFault, Exchange, type Engine, type Summary } from '../engine/exchange.ts';
+import type { Report } from '../ledger/report.ts';
+import { decodeBody, isEncoded, readBody } from './body.ts';
+import { ProxyError } from './errors.ts';
+import { watchForwarded } from './forward.ts';
+import { headersForUpstream } from './headers.ts';
+import { identify, route, upstreamPath } from './identify.ts';
+import { relay, type Trace } from './relay.ts';
+import type { Call } from './send.ts';
+
+export interface Proxy extends Engine {
+  config: () => Config;
+  dispatcher: Dispatcher;
+  report: (report: Report) => void;
+}
+
+/** The life of a request: identify, read, recall, plan, rewrite, send, relay, account. */
+export async function handle(proxy: Proxy, request: IncomingMessage, app: ServerResponse): Promise<void> {
+  const config = proxy.config();
+  const to = route(request.url ?? '', config);
+  const dialect = DIALECTS[to.upstream?.provider ?? 'openai'];
+  const method = request.method ?? 'GET';
+  const api = method === 'POST' ? dialect.apiFor(to.path) : undefined;
+  const trace: Trace = { firstByteAt: undefined, requestId: undefined, error: undefined };
+  let caller: Caller | undefined;
+  let exchange: Exchange | undefined;
+  let readAt = performance.now();
+  let sentAt = readAt;
+
+  try {
+    caller = identify(request, to, config);
+    if (request.headers.upgrade?.toLowerCase() === 'websocket') {
+      throw new ProxyError('no_websocket', 'WebSocket is not served on this path. Use HTTP.');
+    }
+    const { upstream } = caller;
+    const headers = headersForUpstream(request.headers);
+    const call: Call = {
+      dispatcher: proxy.dispatcher,
+      upstream,
+      method,
+      path: upstreamPath(upstream, to),
+      headers,
+      body: undefined,
+    };
+
+    if (api) {
+      exchange = new Exchange(proxy, caller, api);
+      const body = await readBody(request);
+      readAt = performance.now();
+      const encoding = headers['content-encoding'];
+      const plain = isEncoded(encoding) ? await decodeBody(body, encoding) : body;
+      if (plain) await exchange.prepare(plain, to.path);
+      else exchange.skip('unknown-encoding');
+      sentAt = performance.now();
+      headers['accept-encoding'] = 'identity';
+      // At most twice: the app's own request is never answered with `again`.
+      do {
+        call.body = exchange.pieces ?? [body];
+        headers['content-encoding'] = exchange.pieces ? undefined : encoding;
+      } while ((await relay(call, app, exchange, trace)) === 'again');
+    } else {
+      const watch = await watchForwarded(proxy, caller, dialect.retrievalFor(method, to.path));
+      if (watch.reply) headers['accept-encoding'] = 'identity';
+      if (request.headers['transfer-encoding'] ?? Number(request.headers['content-length'])) call.body = request;
+      await relay(call, app, watch, trace);
+    }
+  } catch (error) {
+    trace.error =
+      error instanceof ProxyError ? error : new ProxyError('internal_error', 'the request could not be forwarded.');
+    if (trace.error !== error) proxy.log.error(describeFault(error), 'toolpin hit a bug of its own');
+    refuse(app, dialect, trace.error);
+  }
+
+  const status = trace.error?.status === 499 ? 499 : app.statusCode;
+  const accepted = status < 400 && !trace.error;
+  proxy.report({
+    at: proxy.state.now(),
+    upstream: to.upstream?.name ?? '',
+    tenant: caller?.tenant,
+    api: api?.name ?? 'other',
+    status,
+    ...(exchange ? await exchange.summarise(accepted) : unread(config, accepted)),
+    error: trace.error?.code,
+    requestId: trace.requestId?.slice(0, 200),
+    overheadMs: Math.max(0, sentAt - readAt),
+    firstByteMs: trace.firstByteAt && trace.firstByteAt - sentAt,
+  });
+}
+
+function refuse(app: ServerResponse, dialect: Dialect, error: ProxyError): void {
+  // Bytes of a reply that toolpin does not understand have gone out, so only a broken connection can say that it is cut.
+  if (app.headersSent || app.destroyed) return void app.destroy();
+  const body = dialect.errorBody(error);
+  app.writeHead(error.status, {
+    'content-type': 'application/json',
+    'content-length': Buffer.byteLength(body),
+    'x-toolpin-plan': 'untouched',
+    'x-toolpin-reason': error.code.replace('toolpin_', '').replaceAll('_', '-'),
+  });
+  app.end(body);
+}
+
+function unread(config: Config, accepted: boolean): Summary {
+  return {
+    model: '',
+    agent: undefined,
+    mode: config.policy.mode,
+    holdout: false,
+    plan: 'untouched',
+    reason: 'unknown-api',
+    outcome: accepted ? 'unknown' : 'error',
+    warm: false,
+    rollout: false,
+    usage: undefined,
+    expectedTokens: 0,
+    miss: undefined,
+    bill: undefined,
+    lentTools: 0,
+    blockedCalls: 0,
+    fallback: undefined,
+  };
+}

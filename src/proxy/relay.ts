@@ -1,0 +1,176 @@
+import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
+import type { Reply } from '../apis/api.ts';
+import { Json } from '../json/scan.ts';
+import { splice } from '../json/splice.ts';
+import type { Plan } from '../pins/plan.ts';
+import { decoderFor, isEncoded } from './body.ts';
+import { maskIgnored, ProxyError } from './errors.ts';
+import { headersForApp } from './headers.ts';
+import { send, type Call, type Sink } from './send.ts';
+import { EventFilter, formatEvent } from './sse.ts';
+
+export const MAX_REPLY_BYTES = 256 * 2 ** 20;
+
+/** What the relay needs to know of the request that it answers. An `Exchange` is one. */
+export interface Watch {
+  readonly plan: Pick<Plan, 'name' | 'reason'> & { lent: readonly unknown[] };
+  /** Absent when the reply is only to be passed on. */
+  readonly reply: Reply | undefined;
+  readonly kinds: readonly unknown[];
+  readonly mayRepeat: boolean;
+  refusedRewrite(status: number, text: string): boolean;
+  repeatAsOwn(): void;
+  answered(): Promise<unknown>;
+}
+
+/** What the upstream's side of a request came to, for the report. */
+export interface Trace {
+  firstByteAt: number | undefined;
+  requestId: string | undefined;
+  /** An error that ended a stream after its status had gone out. */
+  error: ProxyError | undefined;
+}
+
+interface Head {
+  status: number;
+  headers: IncomingHttpHeaders;
+}
+
+/** A sink that is told how the upstream's reply ended. `again` means that the app's own request is to be sent. */
+interface Delivery extends Sink {
+  conclude(failure: ProxyError | undefined): Promise<'again' | 'done'> | 'done';
+}
+
+function passOn(app: ServerResponse, { status, headers }: Head): Delivery {
+  app.writeHead(status, headers);
+  if (headers['content-length'] === undefined) app.flushHeaders();
+  return {
+    write: (chunk) => void app.write(chunk),
+    conclude(failure) {
+      if (failure) throw failure;
+      app.end();
+      return 'done';
+    },
+  };
+}
+
+function gather(app: ServerResponse, { status, headers }: Head, watch: Watch, reply: Reply): Delivery {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  return {
+    write(chunk) {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size > MAX_REPLY_BYTES)
+        throw new ProxyError('reply_too_large', `the reply is over ${MAX_REPLY_BYTES / 2 ** 20} MB.`);
+    },
+    async conclude(failure) {
+      if (failure) throw failure;
+      let body = chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks, size);
+      const text = body.toString('latin1');
+      if (status >= 400) {
+        if (watch.refusedRewrite(status, text)) return 'again';
+      } else {
+        const edits = reply.body(new Json(text));
+        if (reply.blockedCalls > 0 && watch.mayRepeat) {
+          watch.repeatAsOwn();
+          return 'again';
+        }
+        await watch.answered();
+        if (reply.blockedCalls > 0) throw maskIgnored();
+        if (edits.length > 0) body = Buffer.concat(splice(body, edits));
+      }
+      headers['content-length'] = String(body.length);
+      app.writeHead(status, headers).end(body);
+      return 'done';
+    },
+  };
+}
+
+function stream(app: ServerResponse, { status, headers }: Head, watch: Watch, reply: Reply, trace: Trace): Delivery {
+  const events = new EventFilter((data) => reply.event(data));
+  let queued = '';
+  let concluding = false;
+  const begin = (): ServerResponse => (app.headersSent ? app : app.writeHead(status, headers));
+  const willRepeat = (): boolean => reply.blockedCalls > 0 && watch.mayRepeat && !app.headersSent && !app.destroyed;
+  const flush = (): void => {
+    if (concluding || !queued || willRepeat()) return;
+    // The last event waits until the turn is on record, since the app may answer it at once.
+    if (reply.finished) void watch.answered().then(write);
+    else write();
+  };
+  const write = (): void => {
+    if (concluding || !queued) return;
+    begin().write(queued, 'latin1');
+    queued = '';
+  };
+
+  delete headers['content-length'];
+  if (!watch.mayRepeat) queueMicrotask(() => app.headersSent || concluding || queued || begin().flushHeaders());
+  return {
+    write(chunk) {
+      // Events that came in one read of the socket go out in one write.
+      if (!queued) queueMicrotask(flush);
+      queued += events.push(chunk.toString('latin1'));
+    },
+    async conclude(failure) {
+      concluding = true;
+      const finished = reply.finished;
+      queued += events.flush(() => !finished && reply.finished);
+      if (willRepeat()) {
+        watch.repeatAsOwn();
+        return 'again';
+      }
+      await watch.answered();
+      if (!reply.finished || reply.blockedCalls > 0) {
+        const error =
+          reply.blockedCalls > 0
+            ? maskIgnored()
+            : (failure ?? new ProxyError('upstream_cut', 'the upstream ended its stream early.'));
+        queued += reply.end(error).map(formatEvent).join('');
+        if (reply.failed) trace.error = error;
+      }
+      begin().end(queued, 'latin1');
+      return 'done';
+    },
+  };
+}
+
+function deliveryFor(app: ServerResponse, head: Head, watch: Watch, trace: Trace): Delivery {
+  const { status, headers } = head;
+  const { reply } = watch;
+  const worthReading = status < 300 || (status >= 400 && watch.kinds.length > 0);
+  if (!reply || !worthReading) return passOn(app, head);
+
+  const encoding = headers['content-encoding'];
+  const decoder = isEncoded(encoding) ? decoderFor(encoding) : undefined;
+  if (isEncoded(encoding) && !decoder) {
+    if (status >= 400 || watch.plan.lent.length === 0) return passOn(app, head);
+    throw new ProxyError(
+      'reply_unreadable',
+      'the reply has a content-encoding that cannot be checked against the mask.',
+    );
+  }
+  if (decoder) delete headers['content-encoding'];
+  const isStream = status < 300 && String(headers['content-type']).toLowerCase().startsWith('text/event-stream');
+  const delivery = isStream ? stream(app, head, watch, reply, trace) : gather(app, head, watch, reply);
+  delivery.decoder = decoder;
+  return delivery;
+}
+
+/** Sends one request and relays its reply. Throws a `ProxyError` that the app has not been told of. */
+export async function relay(call: Call, app: ServerResponse, watch: Watch, trace: Trace): Promise<'again' | 'done'> {
+  let delivery: Delivery | undefined;
+  let failure: ProxyError | undefined;
+  try {
+    await send(call, app, (status, headers) => {
+      trace.firstByteAt = performance.now();
+      trace.requestId = (headers['x-request-id'] ?? headers['request-id'] ?? headers['apim-request-id'])?.toString();
+      return (delivery = deliveryFor(app, { status, headers: headersForApp(headers, watch.plan) }, watch, trace));
+    });
+  } catch (error) {
+    if (!delivery) throw error;
+    failure = error instanceof ProxyError ? error : new ProxyError('internal_error', 'the reply could not be relayed.');
+  }
+  return delivery!.conclude(failure);
+}

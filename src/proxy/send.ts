@@ -1,0 +1,124 @@
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import type { Transform } from 'node:stream';
+import { Agent, type Dispatcher } from 'undici';
+import type { Upstream } from '../config/config.ts';
+import { ProxyError } from './errors.ts';
+
+/** Below this, one copy costs less than several writes. */
+const JOIN_BELOW_BYTES = 32 * 1024;
+
+export function createDispatcher(): Dispatcher {
+  return new Agent({
+    // A model may think for many minutes. The app's own timeout ends the request, by hanging up.
+    headersTimeout: 0,
+    bodyTimeout: 0,
+    // Shorter than any upstream's, so that a connection is not reused just as the other side closes it.
+    keepAliveTimeout: 4000,
+    keepAliveMaxTimeout: 30_000,
+  });
+}
+
+export interface Call {
+  dispatcher: Dispatcher;
+  upstream: Upstream;
+  method: string;
+  path: string;
+  headers: IncomingHttpHeaders;
+  body: Buffer[] | IncomingMessage | undefined;
+}
+
+/** Where a reply's bytes go. */
+export interface Sink {
+  /** Runs the bytes through this first. */
+  decoder?: Transform | undefined;
+  write(chunk: Buffer): void;
+}
+
+function bodyOf({ body, headers }: Call): Dispatcher.DispatchOptions['body'] {
+  if (!Array.isArray(body)) return body;
+  const length = body.reduce((sum, piece) => sum + piece.length, 0);
+  headers['content-length'] = String(length);
+  if (body.length === 1) return body[0];
+  // undici takes any iterable of buffers, though its types do not say so.
+  return length < JOIN_BELOW_BYTES ? Buffer.concat(body, length) : (body as unknown as Buffer);
+}
+
+/**
+ * Sends one request, once, and pours its reply into the sink that `open` gives, no faster than the app reads.
+ * Rejects with a `ProxyError` if the upstream fails or the app hangs up.
+ */
+export function send(
+  call: Call,
+  app: ServerResponse,
+  open: (status: number, headers: IncomingHttpHeaders) => Sink,
+): Promise<void> {
+  return new Promise((resolve, reject) => {
+    let control: Dispatcher.DispatchController | undefined;
+    let sink: Sink | undefined;
+    let failure: Error | undefined;
+
+    const finish = (error?: Error): void => {
+      app.off('close', hangUp).off('drain', resume);
+      if (!error) return resolve();
+      failure ??= error;
+      reject(failure);
+      sink?.decoder?.destroy();
+      control?.abort(failure);
+    };
+    const hangUp = (): void => finish(new ProxyError('client_closed', 'the app hung up.'));
+    const resume = (): void => void (sink?.decoder ?? control)?.resume();
+    const pour = (chunk: Buffer): void => {
+      try {
+        sink?.write(chunk);
+        if (app.writableNeedDrain) (sink?.decoder ?? control)?.pause();
+      } catch (error) {
+        finish(error as Error);
+      }
+    };
+    const upstreamFailed = (error: NodeJS.ErrnoException): void => {
+      const what = `upstream "${call.upstream.name}"`;
+      const why = error.code ?? error.name;
+      finish(
+        failure ??
+          (sink
+            ? new ProxyError('upstream_cut', `${what} broke off its reply (${why}).`)
+            : new ProxyError('upstream_unreachable', `no reply from ${what} (${why}).`)),
+      );
+    };
+
+    if (app.destroyed) return hangUp();
+    app.on('close', hangUp).on('drain', resume);
+    const body = bodyOf(call);
+    call.dispatcher.dispatch(
+      { origin: call.upstream.url.origin, path: call.path, method: call.method, headers: call.headers, body },
+      {
+        onRequestStart(controller) {
+          control = controller;
+          if (failure) controller.abort(failure);
+        },
+        onResponseStart(controller, status, headers) {
+          if (status < 200) return;
+          try {
+            sink = open(status, headers);
+          } catch (error) {
+            return finish(error as Error);
+          }
+          sink.decoder
+            ?.on('data', pour)
+            .on('drain', () => controller.resume())
+            .on('error', upstreamFailed)
+            .on('end', finish);
+        },
+        onResponseData(controller, chunk) {
+          if (!sink?.decoder) pour(chunk);
+          else if (!sink.decoder.write(chunk)) controller.pause();
+        },
+        onResponseEnd() {
+          if (sink?.decoder) sink.decoder.end();
+          else finish(failure);
+        },
+        onResponseError: (_, error) => upstreamFailed(error),
+      },
+    );
+  });
+}

@@ -1,0 +1,108 @@
+import type { StreamEvent } from '../apis/api.ts';
+import { ProxyError } from './errors.ts';
+
+export const MAX_EVENT_BYTES = 64 * 2 ** 20;
+
+const BLANK_LINE = /(?:\r\n|\n|\r(?!\n))(?:\r\n|\n|\r)/g;
+const LINE = /[^\r\n]*(?:\r\n|\n|\r|$)/g;
+const DATA_FIELD = /^(?:\xef\xbb\xbf)?data(?:: ?|(?=[\r\n]|$))([^\r\n]*)/;
+/** Comments and stray line ends before an event are no part of it, and go on at once. */
+const FILLER = /^(?:(?::[^\r\n]*)?[\r\n])+/;
+
+export function formatEvent({ name, data }: StreamEvent): string {
+  return `${name === undefined ? '' : `event: ${name}\n`}data: ${data}\n\n`;
+}
+
+/**
+ * Cuts a stream of server-sent events into whole events and shows each one's data to `filter`, which returns the data
+ * to relay or `undefined` to drop the event. All else is kept byte for byte. Strings hold one byte per character.
+ */
+export class EventFilter {
+  readonly #filter: (data: string) => string | undefined;
+  /** The start of an event whose end has not come yet, and its last two characters. */
+  #pending = '';
+  #tail = '';
+
+  constructor(filter: (data: string) => string | undefined) {
+    this.#filter = filter;
+  }
+
+  /** What to relay now. */
+  push(chunk: string): string {
+    let text = chunk;
+    if (this.#pending) {
+      // Only the new bytes are searched, or a long event would cost the square of its length.
+      const fresh = this.#tail + chunk;
+      BLANK_LINE.lastIndex = 0;
+      if (this.#pending.length > 256 && !BLANK_LINE.test(fresh)) return this.#hold(this.#pending + chunk, fresh, '');
+      text = this.#pending + chunk;
+    }
+    const plain = !text.includes('\r');
+    let relayed = '';
+    let unchangedFrom = 0;
+    let start = 0;
+    for (let end = this.#eventEnd(text, 0, plain); end !== -1; end = this.#eventEnd(text, (start = end), plain)) {
+      const changed = plain ? this.#plainEvent(text, start, end) : this.#anyEvent(text.slice(start, end));
+      if (changed === undefined) continue;
+      relayed += text.slice(unchangedFrom, start) + changed;
+      unchangedFrom = end;
+    }
+    if (start < text.length) start += FILLER.exec(text.slice(start))?.[0].length ?? 0;
+    const rest = text.slice(start);
+    return this.#hold(rest, rest, relayed + text.slice(unchangedFrom, start));
+  }
+
+  /** An event that the stream ended in, with no blank line after it. It is relayed only if `isWhole` finds it so. */
+  flush(isWhole: () => boolean): string {
+    const rest = this.#pending;
+    this.#pending = '';
+    if (!rest) return '';
+    const relayed = this.#anyEvent(rest) ?? rest;
+    return isWhole() ? relayed : '';
+  }
+
+  #hold(pending: string, latest: string, relayed: string): string {
+    if (pending.length > MAX_EVENT_BYTES) {
+      throw new ProxyError('reply_too_large', `an event of the reply is over ${MAX_EVENT_BYTES / 2 ** 20} MB.`);
+    }
+    this.#pending = pending;
+    this.#tail = latest.slice(-2);
+    return relayed;
+  }
+
+  #eventEnd(text: string, from: number, plain: boolean): number {
+    if (plain) {
+      const blank = text.indexOf('\n\n', from);
+      return blank === -1 ? -1 : blank + 2;
+    }
+    BLANK_LINE.lastIndex = from;
+    return BLANK_LINE.test(text) ? BLANK_LINE.lastIndex : -1;
+  }
+
+  /** The usual event: perhaps a name, then one line of data. Returns `undefined` if it is unchanged. */
+  #plainEvent(text: string, start: number, end: number): string | undefined {
+    const line = text.startsWith('event:', start) ? text.indexOf('\n', start) + 1 : start;
+    if (!text.startsWith('data: ', line) || text.indexOf('\n', line) !== end - 2)
+      return this.#anyEvent(text.slice(start, end));
+    const data = text.slice(line + 6, end - 2);
+    const relayed = this.#filter(data);
+    if (relayed === data) return undefined;
+    return relayed === undefined ? '' : `${text.slice(start, line)}${dataLines(relayed)}\n`;
+  }
+
+  #anyEvent(event: string): string | undefined {
+    const lines = event.match(LINE) ?? [];
+    const values = lines.flatMap((line) => DATA_FIELD.exec(line)?.[1] ?? []);
+    if (values.length === 0) return undefined;
+    const data = values.join('\n');
+    const relayed = this.#filter(data);
+    if (relayed === data) return undefined;
+    if (relayed === undefined) return '';
+    return `${lines.filter((line) => /^[^\r\n]/.test(line) && !DATA_FIELD.test(line)).join('')}${dataLines(relayed)}\n`;
+  }
+}
+
+/** An app's own tool definitions may span lines, which a reply that echoes them must not. */
+function dataLines(data: string): string {
+  return `data: ${/[\r\n]/.test(data) ? data.replace(/[\r\n]+/g, ' ') : data}\n`;
+}
