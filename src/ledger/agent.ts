@@ -23,6 +23,8 @@ export interface Agent {
   /** What keeping a conversation's tools, and the pin, would lately have saved over the app's own list. */
   gainKept: number;
   gainPin: number;
+  /** The part of `gainPin` that came after a conversation's first turn. */
+  gainPinLater: number;
   /** What was paid over going direct, less an allowance. */
   debt: number;
   /** The cost of writing one of its larger prompts. */
@@ -71,6 +73,7 @@ export function newAgent(api: string): Agent {
     reshaped: [],
     gainKept: 0,
     gainPin: 0,
+    gainPinLater: 0,
     debt: 0,
     write: 0,
     tokensPerByte: undefined,
@@ -111,6 +114,12 @@ function noteShapes(agent: Agent, { shapes, declared }: Lesson): void {
   }
 }
 
+/** The writes of a pin that is still being found are no evidence against the pin that it will be. */
+function addPinGain(total: number, gain: number, { pinGrew }: Lesson): number {
+  const sum = total * GAIN_DECAY + gain;
+  return pinGrew ? Math.max(sum, Math.min(total, 0)) : sum;
+}
+
 /** Changes `agent` in place. Replicas that learn the same lessons in any order end up close enough. */
 export function learn(agent: Agent, lesson: Lesson): void {
   const { start } = lesson;
@@ -121,9 +130,8 @@ export function learn(agent: Agent, lesson: Lesson): void {
   if (start) agent.starts = [start, ...agent.starts.filter(({ model }) => model !== start.model)].slice(0, MAX_MODELS);
 
   agent.gainKept = agent.gainKept * GAIN_DECAY + lesson.gainKept;
-  const gainPin = agent.gainPin * GAIN_DECAY + lesson.gainPin;
-  // The writes of a pin that is still being found are no evidence against the pin that it will be.
-  agent.gainPin = lesson.pinGrew ? Math.max(gainPin, Math.min(agent.gainPin, 0)) : gainPin;
+  agent.gainPin = addPinGain(agent.gainPin, lesson.gainPin, lesson);
+  agent.gainPinLater = addPinGain(agent.gainPinLater, start ? 0 : lesson.gainPin, lesson);
   agent.write = Math.max(agent.write * WRITE_DECAY, lesson.write);
   agent.debt = Math.max(agent.debt + lesson.debt, -MAX_CREDIT_WRITES * agent.write);
   agent.tokensPerByte = lesson.tokensPerByte ?? agent.tokensPerByte;

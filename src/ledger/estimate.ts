@@ -80,10 +80,11 @@ export function estimate(situation: Situation, plan: Plan, usage: Usage, tokensP
     return { lane, key, tokens, cached };
   });
 
-  // Where the provider read less than the ledger foresaw, it would have done so in every lane.
+  // Where the provider read less or more than the ledger foresaw, it would have done so in every warm lane.
   const sent = lanes[0]!;
   const read = usage.cached ?? sent.cached;
   const reliability = sent.cached > 0 ? Math.min(1, read / sent.cached) : 1;
+  const surplus = sent.cached > 0 ? Math.max(0, read - sent.cached) : 0;
   const paid = inputCost(usage, rates);
   const unread = usage.input - read;
   const telling = usage.cached !== undefined && unread >= TELLING_TOKENS && usage.input >= warmth.floorTokens;
@@ -95,7 +96,10 @@ export function estimate(situation: Situation, plan: Plan, usage: Usage, tokensP
     if (usage.cached === undefined) costs[lane] = paid + (tokens - sent.tokens) * rates.input;
     else if (tokens === sent.tokens && Math.abs(cached - sent.cached) < 1) costs[lane] = paid;
     else if (tokens < warmth.floorTokens) costs[lane] = tokens * rates.input;
-    else costs[lane] = tokens * missRate - cached * reliability * (missRate - rates.read);
+    else {
+      const wouldRead = cached > 0 ? Math.min(tokens, cached * reliability + surplus) : 0;
+      costs[lane] = tokens * missRate - wouldRead * (missRate - rates.read);
+    }
   }
   const depths = lanes.map(({ key, tokens }): Depth => [key, tokens, warmth.now, warmth.turn]);
   return { costs, depths, kept, pin, pinGrew };

@@ -112,7 +112,11 @@ function candidates(situation: Situation): Candidate[] {
     found.push({ list: previous.sent, reason: 'previous-turn', worth });
   }
   if (usesFile) found.push({ list: grown(withoutRepeats(filed.tools, pin)), reason: 'pin-file', worth: filedWorth });
-  else if (pin) found.push({ list: grown(pin), reason: 'pin', worth: gainPin });
+  else if (pin) {
+    // A start that can read some other list needs the pin only for the changes to come.
+    const worth = !previous && recent.some(serves) ? Math.min(gainPin, agent.gainPinLater) : gainPin;
+    found.push({ list: grown(pin), reason: 'pin', worth });
+  }
   if (previous) found.push({ list: grown(previous.sent.tools), reason: 'grown', worth: agent.gainKept });
   for (const list of recent) {
     if (serves(list)) found.push({ list, reason: 'warm-list', worth: Math.min(0, sharing ? gainPin : agent.gainKept) });
