@@ -1,6 +1,6 @@
 import { type AddressInfo, isIPv6 } from 'node:net';
 import type { FastifyInstance } from 'fastify';
-import { ConfigError } from './config/load.ts';
+import { ConfigError } from './config/error.ts';
 
 /** Where a client on this machine reaches a server that listens on every address. */
 const LOCAL_NAMES: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };

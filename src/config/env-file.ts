@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { parseEnv } from 'node:util';
-import { ConfigError, type Env, settingsIn } from './load.ts';
+import { ConfigError } from './error.ts';
+import { type Env, settingsIn } from './load.ts';
 
 function readEnvFile(path: string): Env {
   try {

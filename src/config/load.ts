@@ -1,14 +1,10 @@
 import { isIP } from 'node:net';
 import { z } from 'zod';
 import { type Config, MODES, type Policy, type Provider, TENANT_NAME, TENANT_RULE, type Upstream } from './config.ts';
+import { ConfigError } from './error.ts';
 import { Secret } from './secret.ts';
 
 export type Env = Readonly<Record<string, string | undefined>>;
-
-/** A fault that the operator can fix. The message is one line, names the setting, and never quotes a value. */
-export class ConfigError extends Error {
-  override name = 'ConfigError';
-}
 
 const PREFIX = 'TOOLPIN_';
 

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { inspect, parseEnv } from 'node:util';
 import t from 'tap';
 import { withEnvFile } from '../../src/config/env-file.ts';
-import { ConfigError, loadConfig, SETTING_NAMES } from '../../src/config/load.ts';
+import { ConfigError } from '../../src/config/error.ts';
+import { loadConfig, SETTING_NAMES } from '../../src/config/load.ts';
 
 t.test('defaults, which empty values and .env.example leave as they are', async (t) => {
   const config = loadConfig({ PATH: '/bin' });

@@ -1,0 +1,49 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command } from 'commander';
+import { ConfigError } from '../config/error.ts';
+
+const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<string, string>;
+
+const SETTINGS_HELP = `
+Settings, from the environment or a .env file in the working folder:
+  TOOLPIN_HOST           where both ports listen (127.0.0.1)
+  TOOLPIN_PORT           the proxy's port (8787)
+  TOOLPIN_ADMIN_PORT     the port of /metrics, /healthz and /readyz (8788)
+  TOOLPIN_OPENAI_URL     what the SDK's base URL would have been (the provider's own)
+  TOOLPIN_ANTHROPIC_URL  likewise
+  TOOLPIN_GEMINI_URL     likewise
+  TOOLPIN_MODE           auto, observe, order or always (auto)
+  TOOLPIN_TENANT         the tenant of requests that name none
+  TOOLPIN_STORE          where state is kept (memory)
+  TOOLPIN_ALERT_WEBHOOK  gets a JSON POST when an alert fires or resolves
+  TOOLPIN_PROXY_TOKEN    if set, callers must send it as x-toolpin-token
+  TOOLPIN_ADMIN_TOKEN    the admin port's bearer token`;
+
+const program = new Command('toolpin')
+  .description(description!)
+  .version(version!)
+  .showHelpAfterError('(toolpin --help lists the commands)')
+  .addHelpText('after', SETTINGS_HELP);
+
+// Each command is loaded when it runs, so that none pays for another's imports.
+program
+  .command('serve')
+  .description('run the proxy (the default)')
+  .addHelpText('after', SETTINGS_HELP)
+  .action(async () => (await import('./serve.ts')).serve());
+
+program
+  .command('demo')
+  .description('compare direct and proxied calls on a simulated provider; needs no key')
+  .action(async () => (await import('./demo.ts')).demo());
+
+try {
+  // Commander's own default command would take a mistyped command for an argument to serve.
+  const args = process.argv.slice(2);
+  await program.parseAsync(args.length > 0 ? args : ['serve'], { from: 'user' });
+} catch (error) {
+  if (!(error instanceof ConfigError)) throw error;
+  console.error(`toolpin: ${error.message}`);
+  process.exitCode = 1;
+}

@@ -1,0 +1,63 @@
+import closeWithGrace from 'close-with-grace';
+import type { Logger } from 'pino';
+import { MINUTE, SECOND } from '../clock.ts';
+import type { Config } from '../config/config.ts';
+import { withEnvFile } from '../config/env-file.ts';
+import { loadConfig } from '../config/load.ts';
+import { isLoopback } from '../proxy/origin.ts';
+import { createLogger, flushLog } from '../telemetry/logger.ts';
+import { startToolpin, type Toolpin } from '../toolpin.ts';
+
+/** A reasoning model can stream for a long time. A supervisor with less patience sends SIGKILL. */
+const GRACE_MS = 30 * MINUTE;
+
+function greeting({ url, adminUrl }: Toolpin, { tenant, policy }: Config): string[] {
+  return [
+    `toolpin is listening on ${url}, in ${policy.mode} mode. Set your app's base URL to:`,
+    '',
+    `    OPENAI_BASE_URL=${url}/t/${tenant ?? 'my-app'}/v1`,
+    '',
+    'The name after /t/ is a tenant of your choice.',
+    "Requests with the same key and tenant may see each other's tool definitions, and so share a cache.",
+    tenant === undefined
+      ? `With no tenant (${url}/v1), a conversation only ever sees tools that it declared itself.`
+      : `Requests that name none (${url}/v1) belong to ${tenant}.`,
+    '',
+    `Metrics: ${adminUrl}/metrics`,
+    '',
+  ];
+}
+
+function announce(toolpin: Toolpin, config: Config, log: Logger): void {
+  const lines = greeting(toolpin, config);
+  if (process.stdout.isTTY) console.log(lines.join('\n'));
+  else log.info({ url: toolpin.url, adminUrl: toolpin.adminUrl }, lines.join(' ').replace(/ +/g, ' ').trim());
+  if (!isLoopback(config.host) && !config.proxyToken) {
+    log.warn('TOOLPIN_HOST is not loopback and TOOLPIN_PROXY_TOKEN is unset: anyone who reaches the port can use it');
+  }
+}
+
+function stopGracefully(toolpin: Toolpin, log: Logger): void {
+  let stoppingSince: number | undefined;
+  const closer = closeWithGrace({ delay: GRACE_MS, logger: log, skip: ['SIGINT'] }, async ({ err }) => {
+    stoppingSince = Date.now();
+    if (err) log.fatal({ stack: err.stack }, 'toolpin failed');
+    log.info('stopping once open requests have finished; a second signal stops at once');
+    await toolpin.close();
+    await flushLog(log);
+  });
+
+  // Under `npm start` one Ctrl-C arrives twice, from the terminal and from npm.
+  process.on('SIGINT', () => {
+    if (stoppingSince === undefined) closer.close();
+    else if (Date.now() - stoppingSince > SECOND / 2) process.exit(130);
+  });
+}
+
+export async function serve(): Promise<void> {
+  const config = loadConfig(withEnvFile(process.env));
+  const log = createLogger();
+  const toolpin = await startToolpin({ config, log });
+  stopGracefully(toolpin, log);
+  announce(toolpin, config, log);
+}

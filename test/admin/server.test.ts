@@ -1,0 +1,37 @@
+import t from 'tap';
+import { request } from 'undici';
+import { createAdmin } from '../../src/admin/server.ts';
+import { loadConfig } from '../../src/config/load.ts';
+import { Metrics } from '../../src/telemetry/metrics.ts';
+
+async function start(t, env = {}) {
+  const state = { ready: true };
+  const config = loadConfig(env);
+  const admin = createAdmin({ config: () => config, metrics: new Metrics(Date.now), isReady: () => state.ready });
+  const url = await admin.listen({ host: '127.0.0.1', port: 0 });
+  t.teardown(() => admin.close());
+  const get = async (path, headers = {}) => {
+    const reply = await request(url + path, { headers });
+    return { status: reply.statusCode, type: reply.headers['content-type'], text: await reply.body.text() };
+  };
+  return { state, get };
+}
+
+t.test('metrics and health', async (t) => {
+  const { state, get } = await start(t);
+  t.match(await get('/metrics'), { status: 200, type: 'version=0.0.4', text: '# TYPE toolpin_requests_total counter' });
+  t.match(await get('/v1/models'), { status: 404, text: 'admin port' });
+  t.equal((await get('/readyz')).status, 200);
+  state.ready = false;
+  t.equal((await get('/readyz')).status, 503);
+  t.equal((await get('/healthz')).status, 200);
+});
+
+t.test('a foreign Host or Origin is refused on loopback only', async (t) => {
+  const local = await start(t);
+  t.equal((await local.get('/metrics', { host: 'site.example' })).status, 403);
+  t.equal((await local.get('/metrics', { origin: 'https://site.example' })).status, 403);
+  t.equal((await local.get('/metrics', { host: 'localhost:8788' })).status, 200);
+  const open = await start(t, { TOOLPIN_HOST: '0.0.0.0' });
+  t.equal((await open.get('/metrics', { host: 'toolpin:8788' })).status, 200);
+});
