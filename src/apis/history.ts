@@ -9,7 +9,7 @@ const TEXT_WRAPPER_LENGTH = 28;
 
 /**
  * The spans that come and go as an app moves its cache markers: the markers, and the array that wraps a lone text,
- * since a plain string cannot carry one. `json` must have watched `marker`, `text` and `content`.
+ * since a plain string cannot carry one. `json` must have watched `marker`, `text` and the keys that hold parts.
  */
 export function markerNoise(json: Json, marker: string): Span[] {
   const noise: Span[] = [];

@@ -23,10 +23,9 @@ export async function watchForwarded(
   retrieval: Retrieval | undefined,
 ): Promise<Watch> {
   if (!retrieval) return FORWARDED;
-  const [record] = await within(RECALL_DEADLINE_MS, state.store.get(scope, [keys.handle(retrieval.handle)])).catch(
-    () => [],
-  );
-  const view = record === undefined ? undefined : decodeTurn(record).view;
+  const view = await within(RECALL_DEADLINE_MS, state.store.get(scope, [keys.handle(retrieval.handle)]))
+    .then(([record]) => (record === undefined ? undefined : decodeTurn(record).view))
+    .catch(() => undefined);
   if (!view) return FORWARDED;
   return {
     ...FORWARDED,

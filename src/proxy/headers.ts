@@ -37,6 +37,12 @@ export function headersForApp(
   plan: { name: string; reason: string },
 ): IncomingHttpHeaders {
   const kept = endToEnd(headers);
+  // Node garbles a content-disposition that is not ASCII if it comes after the length.
+  const length = kept['content-length'];
+  if (length !== undefined && kept['content-disposition'] !== undefined) {
+    delete kept['content-length'];
+    kept['content-length'] = length;
+  }
   kept['x-toolpin-plan'] = plan.name;
   kept['x-toolpin-reason'] = plan.reason;
   return kept;

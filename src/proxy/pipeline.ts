@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { PassThrough } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import type { Dialect } from '../apis/api.ts';
 import { DIALECTS } from '../apis/dialects.ts';
@@ -67,7 +68,10 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
     } else {
       const watch = await watchForwarded(proxy, caller, dialect.retrievalFor(method, to.path));
       if (watch.reply) headers['accept-encoding'] = 'identity';
-      if (request.headers['transfer-encoding'] ?? Number(request.headers['content-length'])) call.body = request;
+      if (request.headers['transfer-encoding'] ?? Number(request.headers['content-length'])) {
+        // undici destroys a body that it gives up on, and the app's own must stay readable.
+        call.body = request.pipe(new PassThrough());
+      }
       await relay(call, app, watch, trace);
     }
   } catch (error) {
@@ -76,6 +80,9 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
     if (trace.error !== error) proxy.log.error(describeFault(error), 'toolpin hit a bug of its own');
     refuse(app, dialect, trace.error);
   }
+
+  // Many clients read no reply until they have sent their whole body.
+  if (!request.readableEnded) request.unpipe().resume();
 
   const status = trace.error?.status === 499 ? 499 : app.statusCode;
   const accepted = status < 400 && !trace.error;

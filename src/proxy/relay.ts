@@ -41,9 +41,14 @@ interface Delivery extends Sink {
   conclude(failure: ProxyError | undefined): Promise<'again' | 'done'> | 'done';
 }
 
+/** `flushHeaders` would encode the headers' bytes a second time, as UTF-8. */
+function sendHead(app: ServerResponse): void {
+  app.write('', 'latin1');
+}
+
 function passOn(app: ServerResponse, { status, headers }: Head): Delivery {
   app.writeHead(status, headers);
-  if (headers['content-length'] === undefined) app.flushHeaders();
+  if (headers['content-length'] === undefined) sendHead(app);
   return {
     write: (chunk) => void app.write(chunk),
     conclude(failure) {
@@ -106,7 +111,7 @@ function stream(app: ServerResponse, { status, headers }: Head, watch: Watch, re
   };
 
   delete headers['content-length'];
-  if (!watch.mayRepeat) queueMicrotask(() => app.headersSent || concluding || queued || begin().flushHeaders());
+  if (!watch.mayRepeat) queueMicrotask(() => app.headersSent || concluding || queued || sendHead(begin()));
   return {
     write(chunk) {
       // Events that came in one read of the socket go out in one write.
@@ -127,8 +132,9 @@ function stream(app: ServerResponse, { status, headers }: Head, watch: Watch, re
           reply.blockedCalls > 0
             ? maskIgnored()
             : (failure ?? new ProxyError('upstream_cut', 'the upstream ended its stream early.'));
+        const providerFailed = reply.failed && reply.blockedCalls === 0;
         queued += reply.end(error).map(formatEvent).join('');
-        if (reply.failed) trace.error = error;
+        if (reply.failed && !providerFailed) trace.error = error;
       }
       begin().end(queued, 'latin1');
       return 'done';

@@ -1,5 +1,5 @@
-import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
-import type { Transform } from 'node:stream';
+import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
+import type { Readable, Transform } from 'node:stream';
 import { Agent, type Dispatcher } from 'undici';
 import type { Upstream } from '../config/config.ts';
 import { ProxyError } from './errors.ts';
@@ -24,7 +24,7 @@ export interface Call {
   method: string;
   path: string;
   headers: IncomingHttpHeaders;
-  body: Buffer[] | IncomingMessage | undefined;
+  body: Buffer[] | Readable | undefined;
 }
 
 /** Where a reply's bytes go. */

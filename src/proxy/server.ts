@@ -26,18 +26,20 @@ export function createProxy({ config, store, now, report, log }: ProxyOptions): 
   // The request is taken before fastify looks at its body or its URL: judging those is the provider's business.
   const take = (request: FastifyRequest, reply: FastifyReply): void => {
     reply.hijack();
-    const handling = handle(proxy, request.raw, reply.raw)
+    const app = reply.raw;
+    const handling = handle(proxy, request.raw, app)
       .catch((error: unknown) => log.error(describeFault(error), 'toolpin could not account for a request'))
+      .then(() =>
+        app.destroyed || request.raw.socket.destroyed ? undefined : new Promise((sent) => app.once('close', sent)),
+      )
       .then(() => {
         open.delete(handling);
-        if (closing) closeWhenIdle(reply);
+        if (closing) dropConnections();
       });
     open.add(handling);
   };
-  const closeWhenIdle = ({ raw }: FastifyReply): void => {
-    const close = (): void => void setImmediate(() => server.server.closeIdleConnections());
-    if (raw.writableFinished || raw.destroyed) close();
-    else raw.once('close', close);
+  const dropConnections = (): void => {
+    if (open.size === 0) server.server.closeAllConnections();
   };
 
   const server = fastify({
@@ -49,6 +51,9 @@ export function createProxy({ config, store, now, report, log }: ProxyOptions): 
   server.all('*', () => undefined);
   server.addHook('preClose', (done) => {
     closing = true;
+    // Node's own idea of idle takes in a reply that is still being sent, and leaves out a connection never used.
+    server.server.closeIdleConnections = dropConnections;
+    dropConnections();
     done();
   });
   server.addHook('onClose', async () => {

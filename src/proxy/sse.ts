@@ -52,13 +52,13 @@ export class EventFilter {
     return this.#hold(rest, rest, relayed + text.slice(unchangedFrom, start));
   }
 
-  /** An event that the stream ended in, with no blank line after it. It is relayed only if `isWhole` finds it so. */
-  flush(isWhole: () => boolean): string {
+  /** An event that the stream ended in, with no blank line after it. It is relayed only if it `isFinal`. */
+  flush(isFinal: () => boolean): string {
     const rest = this.#pending;
     this.#pending = '';
-    if (!rest) return '';
+    if (!rest || isCutShort(dataOf(rest.match(LINE) ?? []))) return '';
     const relayed = this.#anyEvent(rest) ?? rest;
-    return isWhole() ? relayed : '';
+    return isFinal() ? relayed : '';
   }
 
   #hold(pending: string, latest: string, relayed: string): string {
@@ -92,13 +92,27 @@ export class EventFilter {
 
   #anyEvent(event: string): string | undefined {
     const lines = event.match(LINE) ?? [];
-    const values = lines.flatMap((line) => DATA_FIELD.exec(line)?.[1] ?? []);
-    if (values.length === 0) return undefined;
-    const data = values.join('\n');
+    const data = dataOf(lines);
+    if (data === undefined) return undefined;
     const relayed = this.#filter(data);
     if (relayed === data) return undefined;
     if (relayed === undefined) return '';
     return `${lines.filter((line) => /^[^\r\n]/.test(line) && !DATA_FIELD.test(line)).join('')}${dataLines(relayed)}\n`;
+  }
+}
+
+function dataOf(lines: readonly string[]): string | undefined {
+  const values = lines.flatMap((line) => DATA_FIELD.exec(line)?.[1] ?? []);
+  return values.length === 0 ? undefined : values.join('\n');
+}
+
+/** Half an object must not reach the filter, which would take a lent tool's name in it for a call. */
+function isCutShort(data: string | undefined): boolean {
+  try {
+    if (data?.startsWith('{')) JSON.parse(data);
+    return false;
+  } catch {
+    return true;
   }
 }
 

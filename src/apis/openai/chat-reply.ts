@@ -14,6 +14,7 @@ const CONTENT = /"content"\s*:\s*"([^"\\]*(?:\\.[^"\\]*)*)"/;
 interface Alternative {
   callId: string | undefined;
   text: string;
+  stopped: boolean;
   /** Each call's name so far, by index: some servers send it in pieces. */
   names: Map<number, string>;
 }
@@ -23,7 +24,6 @@ export class ChatReply extends GuardedReply {
   readonly #alternatives = new Map<number, Alternative>();
   /** Text of the first choice that is still in its JSON spelling. */
   #undecoded = '';
-  #stopped = false;
 
   /** `hidesUsage`: toolpin asked for the usage chunk, and the app does not expect it. */
   constructor(lent: ReadonlySet<string>, hidesUsage: boolean) {
@@ -38,7 +38,11 @@ export class ChatReply extends GuardedReply {
 
   end(error: { code: string; message: string }): StreamEvent[] {
     const done = { data: '[DONE]' };
-    if (this.failed || (this.#stopped && this.blockedCalls === 0)) return [done];
+    this.#decode();
+    const alternatives = [...this.#alternatives.values()];
+    const whole = alternatives.length > 0 && alternatives.every(({ stopped }) => stopped);
+    // The provider's own error was withheld too if it came after a blocked call.
+    if (this.blockedCalls === 0 && (this.failed || whole)) return [done];
     this.failed = true;
     return [{ data: errorBody({ status: 502, ...error }) }, done];
   }
@@ -67,7 +71,7 @@ export class ChatReply extends GuardedReply {
       const choiceIndex = countOf(choice.index) ?? position;
       const alternative = this.#alternative(choiceIndex);
       const message = fieldsOf(choice[key]);
-      if (choice.finish_reason) this.#stopped = true;
+      if (choice.finish_reason) alternative.stopped = true;
       alternative.text += contentText(message.content);
       for (const [callPosition, call] of listOf(message.tool_calls).entries()) {
         const index = countOf(call.index) ?? callPosition;
@@ -86,7 +90,8 @@ export class ChatReply extends GuardedReply {
 
   #alternative(index: number): Alternative {
     let alternative = this.#alternatives.get(index);
-    if (!alternative) this.#alternatives.set(index, (alternative = { callId: undefined, text: '', names: new Map() }));
+    if (!alternative)
+      this.#alternatives.set(index, (alternative = { callId: undefined, text: '', stopped: false, names: new Map() }));
     return alternative;
   }
 

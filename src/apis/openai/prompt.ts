@@ -8,7 +8,7 @@ import { contentText, markerNoise, readSettings } from '../history.ts';
 import { toolTexts, type ToolReader } from '../tool-lists.ts';
 
 const MARKER = 'prompt_cache_breakpoint';
-const WATCHED = [MARKER, 'text', 'content'];
+const WATCHED = [MARKER, 'text', 'content', 'output'];
 
 /** Where Responses and Chat Completions spell the same thing differently. */
 export interface Spelling {

@@ -58,7 +58,7 @@ export class ResponsesReply extends GuardedReply {
   end({ code, message }: { code: string; message: string }): StreamEvent[] {
     let sequence = (countOf(parseEvent(this.#lastEvent).sequence_number) ?? -1) + 1;
     const events: Fields[] = [];
-    if (!this.failed) {
+    if (!this.failed || this.blockedCalls > 0) {
       const error = errorFields({ status: 502, code, message });
       events.push({ type: 'error', code, message, param: null, error, sequence_number: sequence++ });
     }
@@ -126,8 +126,8 @@ export class ResponsesReply extends GuardedReply {
   }
 
   #check(item: Fields): void {
-    // A hosted MCP call or a namespaced tool may share its name with a lent tool.
-    if ((item.type === 'function_call' || item.type === 'custom_tool_call') && !item.namespace) {
+    // A hosted MCP call may share its name with a lent tool. A namespace is no excuse: clients go by the name alone.
+    if (item.type === 'function_call' || item.type === 'custom_tool_call') {
       this.checkCall(textOf(item.name), item.id ?? item.call_id);
     }
   }
