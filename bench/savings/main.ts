@@ -1,0 +1,99 @@
+import { Command, InvalidArgumentError, Option } from 'commander';
+import type { Settings } from '../../src/simulator/index.ts';
+import { ARM_NAMES, type ArmName, ARMS } from './arms.ts';
+import { chat, responses } from './clients/openai.ts';
+import { formatScores, formatTrace } from './print.ts';
+import { runArm } from './run.ts';
+import { armsNeeded, type Runs, type Score, score, verdicts } from './score.ts';
+import { type TrafficOptions, trafficOf, type Workload, WORKLOADS } from './workloads.ts';
+
+const CLIENTS = { responses, chat };
+
+interface Options extends TrafficOptions {
+  workload: string[];
+  arms: ArmName[];
+  api: keyof typeof CLIENTS;
+  opening: Settings['sharedOpening'];
+  json?: boolean;
+  markdown?: boolean;
+  trace?: boolean;
+}
+
+function positive(text: string): number {
+  const value = Number(text);
+  if (!Number.isFinite(value) || value <= 0) throw new InvalidArgumentError('Give a number above 0.');
+  return value;
+}
+
+function whole(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number above 0.');
+  return Number(text);
+}
+
+function listOption(flags: string, names: string[], note = ''): Option {
+  return new Option(flags, `any of ${names.join(', ')}${note}`).default(names, 'all').argParser((text) => {
+    const asked = text.split(',').map((name) => name.trim());
+    if (asked.some((name) => !names.includes(name))) throw new InvalidArgumentError(`Choose from ${names.join(', ')}.`);
+    return asked;
+  });
+}
+
+const options = new Command('npm run bench:savings --')
+  .description(
+    'Compare the input bill through toolpin with other ways of sending the same traffic, on the simulator. Exits with 1 if a target is missed.',
+  )
+  .addOption(
+    listOption(
+      '--workload <a,b>',
+      WORKLOADS.map(({ name }) => name),
+    ),
+  )
+  .addOption(listOption('--arms <a,b>', ARM_NAMES, '; the arms that they are measured against run too'))
+  .option('--seed <n>', 'picks the tools, the words and the order', whole, 1)
+  .option('--requests <n>', 'requests in a workload', whole, 2000)
+  .option('--scale <factor>', 'multiplies the size of tools', positive, 1)
+  .option('--message-scale <factor>', 'multiplies the size of questions, answers and results', positive, 1)
+  .option('--concurrency <n>', 'conversations interleaved', whole, 8)
+  .addOption(new Option('--api <name>', 'the wire format').choices(Object.keys(CLIENTS)).default('responses'))
+  .addOption(
+    new Option('--opening <rule>', 'whether the simulator caches the tools and system prompt without a breakpoint')
+      .choices(['cached', 'needs-breakpoint'])
+      .default('cached'),
+  )
+  .addOption(new Option('--json', 'print JSON').conflicts(['markdown', 'trace']))
+  .option('--markdown', 'print Markdown tables')
+  .option('--trace', 'print a line for each request through toolpin')
+  .parse()
+  .opts<Options>();
+
+async function measure(workload: Workload): Promise<Score> {
+  const started = performance.now();
+  const traffic = trafficOf(workload, options);
+  const runs: Runs = {};
+  for (const name of armsNeeded(workload, options.arms)) {
+    const arm = ARMS[name];
+    const run = await runArm(arm, traffic, CLIENTS[options.api], options.opening).catch((cause: unknown) => {
+      throw new Error(`The ${name} arm of ${workload.name} failed`, { cause });
+    });
+    runs[name] = run;
+    if (options.trace && 'proxy' in arm) console.log(formatTrace(`${workload.name} ${name}`, run, runs.direct!));
+  }
+  console.error(`${workload.name}: ${((performance.now() - started) / 1000).toFixed(0)} s`);
+  return score(workload, runs);
+}
+
+const scores: Score[] = [];
+for (const workload of WORKLOADS) {
+  if (options.workload.includes(workload.name)) scores.push(await measure(workload));
+}
+
+if (options.json) {
+  console.log(JSON.stringify({ options, scores }, null, 2));
+} else {
+  const { api, opening, seed, requests, concurrency, scale, messageScale } = options;
+  console.log(
+    `API ${api}, opening ${opening}, seed ${seed}, ${requests} requests, ${concurrency} conversations at a time, ` +
+      `tools × ${scale}, messages × ${messageScale}.\n\n${formatScores(scores, options.markdown === true)}`,
+  );
+}
+if (verdicts(scores).includes(false)) process.exitCode = 1;
