@@ -3,6 +3,7 @@ import { lineChecksums } from '../ledger/chain.ts';
 import type { Bill, Miss, Report, Usage } from '../ledger/report.ts';
 import { inputCost } from '../models/prices.ts';
 import type { Plan } from '../pins/plan.ts';
+import { BACKGROUND_DEADLINE_MS, within } from './deadline.ts';
 import { keys } from './keys.ts';
 import type { Recalled } from './recall.ts';
 import type { Assessment } from './record.ts';
@@ -19,10 +20,11 @@ async function findCause(state: State, recalled: Recalled, plan: Plan, assessmen
 
   if (baseline && (previous || !expected.openingWarm)) {
     const reworded = baseline.instructions !== turn.instructions;
-    const [list, [lines]] = await Promise.all([
+    const records = Promise.all([
       previous?.sent ?? state.definitions.list(caller.scope, baseline.sent),
       reworded ? state.store.get(caller.scope, [keys.lines(baseline.instructions)]) : [],
-    ]).catch(() => [undefined, []] as const);
+    ]);
+    const [list, [lines]] = await within(BACKGROUND_DEADLINE_MS, records).catch(() => [previous?.sent, []] as const);
     const history =
       previous && !previous.exact
         ? {

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { decodeAgent, encodeAgent, learn, newAgent, type Agent, type Lesson } from '../ledger/agent.ts';
 import type { Store } from '../store/store.ts';
+import { BACKGROUND_DEADLINE_MS, within } from './deadline.ts';
 import { AGENT_LIFETIME } from './keys.ts';
 
 const FLUSH_DELAY_MS = 250;
@@ -75,7 +76,7 @@ export class Agents {
   }
 
   async #flushEntry(entry: AgentEntry): Promise<void> {
-    while (entry.flushing) await entry.flushing;
+    while (entry.flushing) await entry.flushing.catch(() => undefined);
     if (entry.lessons.length === 0) return;
     entry.flushing = this.#write(entry).finally(() => (entry.flushing = undefined));
     await entry.flushing;
@@ -88,11 +89,11 @@ export class Agents {
       for (let attempt = 0; attempt < MAX_FLUSH_ATTEMPTS; attempt++) {
         const text = encodeAgent(entry.agent);
         written = entry.lessons.length;
-        if (await this.#store.swap(scope, key, entry.stored, text, AGENT_LIFETIME)) {
+        if (await within(BACKGROUND_DEADLINE_MS, this.#store.swap(scope, key, entry.stored, text, AGENT_LIFETIME))) {
           entry.stored = text;
           return;
         }
-        this.#rebase(entry, (await this.#store.get(scope, [key]))[0]);
+        this.#rebase(entry, (await within(BACKGROUND_DEADLINE_MS, this.#store.get(scope, [key])))[0]);
       }
     } finally {
       // Lessons that could not be written are dropped, so that a dead store cannot fill the memory.

@@ -10,7 +10,7 @@ import { plan } from '../pins/planner.ts';
 import { NO_TOOLS } from '../pins/tools.ts';
 import { account, type Findings } from './account.ts';
 import type { Caller } from './caller.ts';
-import { within } from './deadline.ts';
+import { BACKGROUND_DEADLINE_MS, within } from './deadline.ts';
 import { recall, type Recalled } from './recall.ts';
 import { assess, record, stopLending, type Assessment } from './record.ts';
 import type { State } from './state.ts';
@@ -231,7 +231,8 @@ export class Exchange {
     if (!kind || this.plan.lent.length === 0 || this.reply.blockedCalls > 0) return;
     if (outcome === 'hit') suspensions.worked(this.#caller.scope, model.name, kind);
     else if (outcome === 'collapse' && miss?.cause === 'provider') {
-      await suspensions.strike(this.#caller.scope, model.name, kind, 'missing').catch(() => undefined);
+      const strike = suspensions.strike(this.#caller.scope, model.name, kind, 'missing');
+      await within(BACKGROUND_DEADLINE_MS, strike).catch(() => undefined);
     }
   }
 

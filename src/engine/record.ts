@@ -94,7 +94,7 @@ export function assess(
     declared: declared.set,
     lent: lends || before?.lent,
     stopped: stopped ?? before?.stopped ?? (situation.isRetry ? 'mask-ignored' : undefined),
-    debt: lends ? (before?.debt ?? 0) + debt : 0,
+    debt: lends || before?.lent ? (before?.debt ?? 0) + debt : 0,
     depths: deepen(situation.warmth, depths),
     kept: imagined.kept,
     pin: imagined.pin,

@@ -49,7 +49,9 @@ export function expect(situation: Situation, plan: Plan, current: Footprint, tok
   const repeat = openingWarm && baseline?.link === current.link && baseline.sent === current.sent;
   // An opening that is barely over the floor by our count may be under it by the provider's.
   const sure = opening * (agent.openingRead ? 0.95 : 1 - OPENING_ERROR / 2) >= floorTokens;
-  const tokens = repeat ? Math.round(current.tokens - uncached) : baseline && sure ? Math.round(opening) : 0;
+  // A start that was too short to cache, such as a title request, left nothing to miss.
+  const wasCached = openingWarm || (baseline !== undefined && baseline.tokens >= floorTokens);
+  const tokens = repeat ? Math.round(current.tokens - uncached) : wasCached && sure ? Math.round(opening) : 0;
   const slack = roundingTokens + (repeat ? uncached : tokens) * OPENING_ERROR;
   return { tokens, slack, stuckBelow: 0, baseline, openingWarm, repeat };
 }

@@ -13,7 +13,7 @@ export interface Fingerprint {
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|-?\d[\d.eE+-]*/g;
 
 /** Under these keywords a schema holds data, where an array named `required` is ordered like any other. */
-const DATA_KEYWORDS = new Set(['$default', '$const', '$enum', '$examples']);
+const DATA_KEYWORDS = new Set(['$default', '$const', '$enum', '$example', '$examples']);
 const NAMED_SCHEMAS = new Set(['$properties', '$patternProperties', '$$defs', '$definitions']);
 
 /**

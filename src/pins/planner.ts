@@ -1,5 +1,5 @@
 import { cachedTokens, prefixKey } from '../ledger/warmth.ts';
-import { contestedNames } from './catalogue.ts';
+import { contestedNames, pinEntries } from './catalogue.ts';
 import { agentIsOverdrawn, conversationIsOverdrawn, lendingObstacle, mayLend, sizeObstacle } from './lending.ts';
 import { ownPlan, type Plan } from './plan.ts';
 import { isSteady, type Previous, type Situation } from './situation.ts';
@@ -49,7 +49,7 @@ function decide(situation: Situation): Plan {
   const { declared, previous, mode } = situation;
   const own = ownList(situation);
   const ownReason = own.id === declared.id ? 'own-list' : 'known-order';
-  const overdrawn = !previous?.turn.lent && agentIsOverdrawn(situation);
+  const overdrawn = previous?.turn.lent ? conversationIsOverdrawn(situation) : agentIsOverdrawn(situation);
 
   let best = planFor(situation, own, ownReason);
   let bestPrice = price(situation, best);
@@ -66,7 +66,7 @@ function decide(situation: Situation): Plan {
     const lendingPrice = mode === 'always' ? -Infinity : price(situation, lending) - candidate.worth;
     if (lendingPrice < bestPrice) [best, bestPrice] = [lending, lendingPrice];
   }
-  if (best.name !== 'untouched') return best;
+  if (best.name !== 'untouched' && passedOver !== 'not-paying') return best;
   return { ...best, reason: passedOver ?? (wouldShare(situation) ? 'no-tenant' : ownReason) };
 }
 
@@ -94,7 +94,11 @@ function candidates(situation: Situation): Candidate[] {
   const { declared, previous, agent, recent, pin, filed, sharing, warmth } = situation;
   const contested = contestedNames(agent.catalogue, warmth.now);
   const strict = meansItsShapes(situation);
-  const lendable = (tool: Tool): boolean => mayLend(situation, tool) && !contested.has(tool.name);
+  const pinned = new Set(pinEntries(agent.catalogue, declared, warmth.now).map(({ weight }) => weight));
+  // One long conversation can keep a list warm long after the app has retired or edited a tool of it.
+  const isCurrent = (tool: Tool): boolean =>
+    pinned.has(tool.weight) || [previous?.sent, filed].some((list) => list && holds(list, tool));
+  const lendable = (tool: Tool): boolean => mayLend(situation, tool) && !contested.has(tool.name) && isCurrent(tool);
   const serves = (list: ToolList): boolean =>
     covers(list, declared) && lentBy(list, declared).every(lendable) && (!strict || keepsShapes(list, declared));
   const grown = (base: readonly Tool[]): ToolList => {
