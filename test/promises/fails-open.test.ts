@@ -5,7 +5,7 @@ promise(
   'traffic fails open, and masks fail closed',
   { lending: 25, 'store down': 5, 'sent again after a refusal': 1, 'sent again after a lent call': 1 },
   async (scenario, { play, count }) => {
-    for (const { body, asked, attempts, sent, lent, answer, step, report } of await play(scenario)) {
+    for (const { body, attempts, sent, lent, answer, step, report } of await play(scenario)) {
       const last = attempts.at(-1)!;
       const refused = sent.status === 400;
       const calledLent = sent.answer?.calls?.some(({ name }) => lent.includes(name)) ?? false;

@@ -14,6 +14,9 @@ import { type Scenario, scenarios, type Step, TOOL_COUNT } from './scenario.ts';
 const SEED = Number(process.env.PROMISE_SEED ?? 1);
 const RUNS = Number(process.env.PROMISE_RUNS ?? 12);
 
+const TIMEOUT_MS = RUNS * 15_000;
+t.setTimeout(TIMEOUT_MS);
+
 /** Is in every key, credential and prompt. */
 export const SECRET = 'hush7Q';
 
@@ -119,7 +122,7 @@ export function promise(
   check: (scenario: Scenario, world: World) => Promise<void>,
 ) {
   for (const format of FORMATS) {
-    void t.test(`${name} (${format.name})`, { timeout: 600_000 }, async (test) => {
+    void t.test(`${name} (${format.name})`, { timeout: TIMEOUT_MS }, async (test) => {
       const counts: Record<string, number> = {};
       const count = (what: string, happened = true) => {
         counts[what] = (counts[what] ?? 0) + (happened ? 1 : 0);

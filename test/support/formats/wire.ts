@@ -57,7 +57,7 @@ export async function post({ origin, tenant }: Target, path: string, headers: Re
   const raw = await response.text();
   const documents: any[] = [];
   if (response.headers.get('content-type')?.includes('event-stream')) {
-    createParser({ onEvent: ({ data }) => void (data !== '[DONE]' && documents.push(JSON.parse(data))) }).feed(raw);
+    createParser({ onEvent: ({ data }) => data !== '[DONE]' && documents.push(JSON.parse(data)) }).feed(raw);
   } else documents.push(JSON.parse(raw));
   return { ok: response.ok, raw, documents };
 }
