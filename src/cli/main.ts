@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { ConfigError } from '../config/error.ts';
+import { replayCommand } from './replay.ts';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<string, string>;
 
@@ -15,7 +16,7 @@ Settings, from the environment or a .env file in the working folder:
   TOOLPIN_GEMINI_URL     likewise
   TOOLPIN_MODE           auto, observe, order or always (auto)
   TOOLPIN_TENANT         the tenant of requests that name none
-  TOOLPIN_STORE          where state is kept (memory)
+  TOOLPIN_STORE          a folder, a redis:// or rediss:// URL, or memory (your state folder)
   TOOLPIN_ALERT_WEBHOOK  gets a JSON POST when an alert fires or resolves
   TOOLPIN_PROXY_TOKEN    if set, callers must send it as x-toolpin-token
   TOOLPIN_ADMIN_TOKEN    the admin port's bearer token`;
@@ -37,6 +38,8 @@ program
   .command('demo')
   .description('compare direct and proxied calls on a simulated provider; needs no key')
   .action(async () => (await import('./demo.ts')).demo());
+
+program.addCommand(replayCommand.copyInheritedSettings(program));
 
 try {
   // Commander's own default command would take a mistyped command for an argument to serve.

@@ -28,10 +28,8 @@ export type Simulator = {
   close(): Promise<void>;
 };
 
-/** Starts a model provider with a prompt cache, on loopback. */
-export async function startSimulator(options: SimulatorOptions = {}): Promise<Simulator> {
-  const { port = 0, now = Date.now, record = true } = options;
-  const settings: Settings = {
+export function withDefaults(options: Partial<Settings>): Settings {
+  return {
     masks: options.masks ?? 'obey',
     sharedOpening: options.sharedOpening ?? 'cached',
     model: options.model ?? defaultModel,
@@ -41,6 +39,12 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
     reportUsage: options.reportUsage ?? 'full',
     compress: options.compress ?? false,
   };
+}
+
+/** Starts a model provider with a prompt cache, on loopback. */
+export async function startSimulator(options: SimulatorOptions = {}): Promise<Simulator> {
+  const { port = 0, now = Date.now, record = true } = options;
+  const settings = withDefaults(options);
   const requests: RecordedRequest[] = [];
   const totals = { requests: 0, input: 0, cached: 0, written: 0, output: 0 };
   const format = openaiFormat({ settings, now, cache: new PrefixCache(settings, now) });

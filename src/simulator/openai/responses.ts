@@ -11,8 +11,12 @@ import { reportUsage } from './usage.ts';
 const MILLION = 1_000_000;
 
 /** Roughly the bytes that items hold, with an allowance for the objects around them. */
-function sizeOf(items: Item[]): number {
+export function sizeOf(items: Item[]): number {
   return items.flatMap(({ parts }) => parts).reduce((sum, { text }) => sum + text.length + 100, 200);
+}
+
+export function isReference(item: Json): boolean {
+  return item.type === 'item_reference' || (item.type == null && item.role == null && 'id' in item);
 }
 
 /** The Responses API and what it stores. Each store forgets its least recently used entries when full. */
@@ -110,8 +114,7 @@ export class Responses {
     return arrayAt(input, param).map((value, index) => {
       const path = `${param}[${index}]`;
       const item = objectAt(value, path);
-      const isReference = item.type === 'item_reference' || (item.type == null && item.role == null && 'id' in item);
-      if (!isReference) return readInputItem(item, path);
+      if (!isReference(item)) return readInputItem(item, path);
       const id = stringAt(item.id, `${path}.id`);
       const stored = this.#outputItems.get(`${account} ${id}`);
       if (!stored) throw new Refusal(404, `Item with id '${id}' not found.`, param);

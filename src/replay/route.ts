@@ -1,0 +1,58 @@
+import type { Logger } from 'pino';
+import type { Clock } from '../clock.ts';
+import type { Policy, Upstream } from '../config/config.ts';
+import { scopeName } from '../engine/caller.ts';
+import { type Engine, Exchange, type Summary } from '../engine/exchange.ts';
+import { openState } from '../engine/state.ts';
+import { type Fields, textOf } from '../json/values.ts';
+import { createMeter, type Meter, type Reading, Refusal } from '../simulator/meter.ts';
+import { MemoryStore } from '../store/memory.ts';
+import type { Entry } from './entry.ts';
+import type { Unanswered } from './unanswered.ts';
+
+export type Result = Summary & Pick<Reading, 'usage' | 'unlinked'>;
+
+export interface RouteOptions {
+  tenant: string | undefined;
+  policy: Policy;
+  now: Clock;
+  log: Logger;
+}
+
+/** One way to send the file's requests: an engine and a provider's cache, shared with no other route. */
+export class Route {
+  readonly #options: RouteOptions;
+  readonly #engine: Engine;
+  readonly #meter: Meter;
+
+  constructor(options: RouteOptions) {
+    const { now, log } = options;
+    this.#options = options;
+    this.#engine = { state: openState(new MemoryStore(now), now), log };
+    this.#meter = createMeter(now);
+  }
+
+  /** Throws a `Refusal` if the provider would turn down the app's own request. */
+  async send({ bytes, body, format, responseId }: Entry, unanswered: Unanswered, upstream: Upstream): Promise<Result> {
+    const { tenant, policy } = this.#options;
+    const caller = { upstream, tenant, policy, scope: scopeName(tenant, upstream.name, 'replay') };
+    const exchange = new Exchange(this.#engine, caller, unanswered.api);
+    await exchange.prepare(bytes, format.path);
+
+    const model = upstream.aliases.get(textOf(body.model) ?? '') ?? body.model;
+    const attempt = (): Reading => {
+      const sent = exchange.pieces ? (JSON.parse(Buffer.concat(exchange.pieces).toString()) as Fields) : body;
+      return this.#meter({ api: unanswered.api.name, body: { ...sent, model }, responseId });
+    };
+    let reading: Reading;
+    try {
+      reading = attempt();
+    } catch (error) {
+      if (!(error instanceof Refusal && exchange.refusedRewrite(error.status, error.message))) throw error;
+      reading = attempt();
+    }
+    exchange.reply = unanswered.reply(reading);
+    await exchange.answered();
+    return { ...(await exchange.summarise(true)), usage: reading.usage, unlinked: reading.unlinked };
+  }
+}

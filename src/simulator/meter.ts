@@ -1,0 +1,31 @@
+import { PrefixCache } from './cache.ts';
+import { withDefaults } from './index.ts';
+import { openaiMeter } from './openai/meter.ts';
+import type { Usage } from './types.ts';
+
+export { Refusal } from './types.ts';
+
+export type LoggedRequest = {
+  /** The wire format, such as `responses` or `chat`. */
+  api: string;
+  body: Record<string, unknown>;
+  /** The id that the real provider gave its reply. */
+  responseId: string | undefined;
+};
+
+export type Reading = {
+  usage: Usage & { writtenLong: number };
+  /** The ids under which the provider now holds this turn. */
+  handles: string[];
+  /** It continues a response that the meter never saw, so that history is not counted. */
+  unlinked: boolean;
+};
+
+/** Throws a `Refusal`, and leaves no trace, where the provider would turn the request down. */
+export type Meter = (request: LoggedRequest) => Reading;
+
+/** The simulator's cache with no server and no model, for requests that some other provider answered. */
+export function createMeter(now: () => number): Meter {
+  const settings = withDefaults({ model: () => ({}) });
+  return openaiMeter({ settings, now, cache: new PrefixCache(settings, now) });
+}

@@ -1,0 +1,76 @@
+import { hash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import type { Meter } from '../meter.ts';
+import { CHARS_PER_TOKEN } from '../text.ts';
+import { generate, type Provider } from './generate.ts';
+import { type Item, readChatMessage, readInputItem } from './items.ts';
+import { isReference, sizeOf } from './responses.ts';
+import { arrayAt, isObject, type Json, objectAt, stringAt } from './shapes.ts';
+
+const MAX_HELD_CHARS = 64_000_000;
+const MEDIA_CHARS = 1000 * CHARS_PER_TOKEN;
+const INLINE_MEDIA = /"(?:image_url|url|file_data)":"data:|"input_audio":\{/;
+
+/** A turn's own items, and the id of the turn before it. */
+type Held = { parent: string | undefined; items: Item[] };
+
+/** The bytes of an image or a file say nothing of its tokens, so each counts the same. */
+function withFlatMedia(item: Item): Item {
+  for (const part of item.parts) {
+    if (part.text.length > MEDIA_CHARS && part.text.startsWith('{') && INLINE_MEDIA.test(part.text)) {
+      part.text = hash('sha256', part.text).padEnd(MEDIA_CHARS);
+    }
+  }
+  return item;
+}
+
+function readMessages({ messages }: Json): Item[] {
+  return arrayAt(messages, 'messages', { min: 1 }).map((value, index) => readChatMessage(value, `messages[${index}]`));
+}
+
+function readInput({ input }: Json): Item[] {
+  if (typeof input === 'string') return [{ role: 'user', parts: [{ text: input }] }];
+  return arrayAt(input ?? [], 'input').map((value, index) => {
+    const path = `input[${index}]`;
+    const item = objectAt(value, path);
+    if (!isReference(item)) return readInputItem(item, path);
+    return { role: 'assistant', parts: [{ text: stringAt(item.id, `${path}.id`) }] };
+  });
+}
+
+export function openaiMeter(provider: Provider): Meter {
+  const held = new LRUCache<string, Held>({ maxSize: MAX_HELD_CHARS, sizeCalculation: ({ items }) => sizeOf(items) });
+
+  function historyOf(id: string | undefined): Item[] | undefined {
+    const turns = new Set<Held>();
+    for (let next = id; next !== undefined;) {
+      const turn = held.get(next);
+      if (!turn || turns.has(turn)) return undefined;
+      turns.add(turn);
+      next = turn.parent;
+    }
+    return [...turns].reverse().flatMap(({ items }) => items);
+  }
+
+  return ({ api, body, responseId }) => {
+    const chat = api === 'chat';
+    const items = (chat ? readMessages(body) : readInput(body)).map(withFlatMedia);
+    const named = isObject(body.conversation) ? body.conversation.id : body.conversation;
+    const conversation = named == null ? undefined : stringAt(named, 'conversation');
+    const previous = body.previous_response_id;
+    const parent = previous == null ? undefined : stringAt(previous, 'previous_response_id');
+    const earlier = historyOf(parent ?? conversation);
+    const history = [...(earlier ?? []), ...items];
+    const instructions = stringAt(body.instructions ?? '', 'instructions');
+    const result = generate(provider, { api: chat ? 'chat' : 'responses', account: '', body, instructions, history });
+
+    const stored = chat ? undefined : responseId;
+    if (stored !== undefined) held.set(stored, { parent: earlier && parent, items });
+    if (conversation !== undefined) held.set(conversation, { parent: undefined, items: history });
+    return {
+      usage: { ...result.generation.usage, writtenLong: result.written12h ?? 0 },
+      handles: [stored, conversation].filter((id) => id !== undefined),
+      unlinked: parent !== undefined && !earlier,
+    };
+  };
+}
