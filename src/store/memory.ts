@@ -1,11 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { type Clock, MINUTE } from '../clock.ts';
-import type { Store } from './store.ts';
-
-export interface MemoryLimits {
-  maxBytes: number;
-  maxSpaceBytes: number;
-}
+import { isEvictable, type Limits, MAX_SPACE_BYTES, MEBIBYTE, type Store } from './store.ts';
 
 interface Space {
   name: string;
@@ -22,34 +17,29 @@ interface Entry {
   lastUse: number;
 }
 
-const MEBIBYTE = 2 ** 20;
 /** About what the heap spends on a record besides its text. */
 const ENTRY_BYTES = 256;
 /** A full space is trimmed to this share, so that the next write does not sort it again. */
 const TRIM_TO = 0.9;
 const SWEEP_EVERY_MS = 5 * MINUTE;
 
-/** A store in this process. Past either limit, the records that were used longest ago go first. */
+/** A store in this process. Past either limit, the scopes' records that were used longest ago go first. */
 export class MemoryStore implements Store {
   readonly #now: Clock;
   readonly #maxSpaceBytes: number;
   readonly #spaces = new Map<string, Space>();
-  /** Owns the entries: one leaves its space when it leaves this cache. */
+  /** Owns the evictable entries: one leaves its space when it leaves this cache. */
   readonly #recency: LRUCache<Entry, Entry>;
   #uses = 0;
   #nextSweep = 0;
 
-  constructor(now: Clock, { maxBytes = 128 * MEBIBYTE, maxSpaceBytes = 64 * MEBIBYTE }: Partial<MemoryLimits> = {}) {
+  constructor(now: Clock, { maxBytes = 128 * MEBIBYTE, maxSpaceBytes = MAX_SPACE_BYTES }: Partial<Limits> = {}) {
     this.#now = now;
     this.#maxSpaceBytes = Math.min(maxBytes, maxSpaceBytes);
     this.#recency = new LRUCache({
       maxSize: maxBytes,
       sizeCalculation: (entry) => entry.bytes,
-      dispose: ({ space, key, bytes }) => {
-        space.entries.delete(key);
-        space.bytes -= bytes;
-        if (space.entries.size === 0) this.#spaces.delete(space.name);
-      },
+      dispose: (entry) => this.#unlink(entry),
     });
   }
 
@@ -86,11 +76,12 @@ export class MemoryStore implements Store {
   }
 
   async drop(space: string): Promise<void> {
-    for (const entry of this.#entriesOf(space)) this.#recency.delete(entry);
+    for (const entry of this.#entriesOf(space)) this.#evict(entry);
   }
 
   async close(): Promise<void> {
     this.#recency.clear();
+    this.#spaces.clear();
   }
 
   #entriesOf(space: string): Entry[] {
@@ -101,12 +92,23 @@ export class MemoryStore implements Store {
     const entry = space?.entries.get(key);
     if (!entry || entry.expiresAt <= now) return undefined;
     entry.lastUse = ++this.#uses;
-    return this.#recency.get(entry)?.value;
+    this.#recency.get(entry);
+    return entry.value;
+  }
+
+  #evict(entry: Entry): void {
+    if (!this.#recency.delete(entry)) this.#unlink(entry);
+  }
+
+  #unlink({ space, key, bytes }: Entry): void {
+    space.entries.delete(key);
+    space.bytes -= bytes;
+    if (space.entries.size === 0) this.#spaces.delete(space.name);
   }
 
   #remove(space: string, key: string): void {
     const entry = this.#spaces.get(space)?.entries.get(key);
-    if (entry) this.#recency.delete(entry);
+    if (entry) this.#evict(entry);
   }
 
   #write(name: string, key: string, value: string, ttlMs: number): void {
@@ -123,6 +125,7 @@ export class MemoryStore implements Store {
     this.#spaces.set(name, space);
     space.entries.set(key, entry);
     space.bytes += bytes;
+    if (!isEvictable(name)) return;
     this.#recency.set(entry, entry);
     if (space.bytes > this.#maxSpaceBytes) this.#trim(space);
   }
@@ -131,14 +134,14 @@ export class MemoryStore implements Store {
     const allButNewest = [...space.entries.values()].sort((a, b) => a.lastUse - b.lastUse).slice(0, -1);
     for (const entry of allButNewest) {
       if (space.bytes <= this.#maxSpaceBytes * TRIM_TO) return;
-      this.#recency.delete(entry);
+      this.#evict(entry);
     }
   }
 
   #sweep(now: number): void {
     this.#nextSweep = now + SWEEP_EVERY_MS;
     for (const space of this.#spaces.values()) {
-      for (const entry of space.entries.values()) if (entry.expiresAt <= now) this.#recency.delete(entry);
+      for (const entry of space.entries.values()) if (entry.expiresAt <= now) this.#evict(entry);
     }
   }
 }

@@ -1,6 +1,7 @@
 /**
- * Text records with a lifetime, grouped in spaces. A scope is one space; size caps apply per space.
- * Once a write resolves, every reader of the same store sees it. A failing store rejects.
+ * Text records with a lifetime, grouped in spaces. A scope is one space; size caps apply to scopes alone.
+ * Once a write resolves, every reader of the same store sees it. A failing store rejects, and a write that was
+ * rejected may still have happened.
  */
 export interface Store {
   /** The live values of `keys`, in order. */
@@ -16,6 +17,29 @@ export interface Store {
   /** Deletes a whole space. */
   drop(space: string): Promise<void>;
   close(): Promise<void>;
+  /** Absent from a store that cannot fail. */
+  readonly health?: StoreHealth;
+}
+
+export interface StoreHealth {
+  readonly up: boolean;
+  /** Calls that have failed. */
+  readonly errors: number;
+}
+
+export interface Limits {
+  /** For all scopes together. */
+  maxBytes: number;
+  maxSpaceBytes: number;
+}
+
+export const MEBIBYTE = 2 ** 20;
+export const MAX_SPACE_BYTES = 64 * MEBIBYTE;
+export const SCOPE_PREFIX = 'scope/';
+
+/** Losing a scope's record costs a cache hit. Records of any other space are kept until they expire. */
+export function isEvictable(space: string): boolean {
+  return space.startsWith(SCOPE_PREFIX);
 }
 
 const MAX_ATTEMPTS = 64;

@@ -1,5 +1,6 @@
 import type { Test } from 'tap';
-import { type Store, update } from '../../src/store/store.ts';
+import type { DurableStore } from '../../src/store/durable.ts';
+import { type Limits, type Store, update } from '../../src/store/store.ts';
 
 export interface Subject {
   store: Store;
@@ -10,12 +11,13 @@ export interface Subject {
 /** Short, so that a back end with a clock of its own can really wait. */
 const SHORT = 200;
 const LONG = 60_000;
+const KILOBYTE = 'x'.repeat(1000);
 
 /** What every back end must do. `open` gives an empty store, which the contract closes. */
-export function storeContract(t: Test, open: (t: Test) => Subject | Promise<Subject>) {
-  const rule = (name: string, check: (t: Test, subject: Subject) => Promise<void>) =>
+export function storeContract(t: Test, open: (t: Test, limits?: Partial<Limits>) => Subject | Promise<Subject>) {
+  const rule = (name: string, check: (t: Test, subject: Subject) => Promise<void>, limits?: Partial<Limits>) =>
     t.test(name, async (t) => {
-      const subject = await open(t);
+      const subject = await open(t, limits);
       t.teardown(() => subject.store.close());
       await check(t, subject);
     });
@@ -79,4 +81,82 @@ export function storeContract(t: Test, open: (t: Test) => Subject | Promise<Subj
     t.strictSame(await store.get('t10', ['k', 'k2']), ['t10', 't10']);
     t.strictSame((await store.spaces('')).sort(), ['t10', 'u']);
   });
+
+  rule('odd names stay apart in list, spaces and drop', async (t, { store }) => {
+    const names = [
+      '',
+      'a',
+      'a:',
+      'a%3A',
+      'a%',
+      'a\0',
+      'a\\',
+      'a?',
+      'a*',
+      '[a]',
+      'é😀',
+      'a b\n',
+      'scope',
+      'scope/a:',
+      'scope/a',
+    ];
+    for (const space of names) await Promise.all(names.map((key) => store.set(space, key, space, LONG)));
+    for (const name of names) {
+      const under = names.filter((other) => other.startsWith(name)).sort();
+      t.strictSame((await store.spaces(name)).sort(), under);
+      t.strictSame(new Map(await store.list(name, name)), new Map(under.map((key) => [key, name])));
+    }
+    for (const [i, space] of names.entries()) {
+      await store.drop(space);
+      t.strictSame((await store.spaces('')).sort(), names.slice(i + 1).sort());
+    }
+  });
+
+  rule('a space of many pages is listed and dropped whole', async (t, { store }) => {
+    await Promise.all(Array.from({ length: 1500 }, (_, i) => store.set('scope/s', `${i}`, 'v', LONG)));
+    t.equal((await store.list('scope/s', '')).length, 1500);
+    await store.drop('scope/s');
+    t.strictSame(await store.spaces(''), []);
+  });
+
+  rule('a space goes with its last record', async (t, { store, advance }) => {
+    await store.set('scope/s', 'k', 'v', SHORT);
+    await advance(2 * SHORT);
+    t.strictSame(await store.spaces(''), []);
+  });
+
+  rule('of many swaps from one value, one wins', async (t, { store }) => {
+    const won = await Promise.all(Array.from({ length: 200 }, (_, i) => store.swap('s', 'k', undefined, `${i}`, LONG)));
+    t.equal(won.filter(Boolean).length, 1);
+    t.strictSame(await store.get('s', ['k']), [`${won.indexOf(true)}`]);
+  });
+
+  rule(
+    'a cap takes the oldest of a full scope, and nothing from any other space',
+    async (t, { store }) => {
+      await store.set('scope/quiet', 'k', 'kept', LONG);
+      for (let i = 0; i < 100; i++) {
+        await Promise.all(['scope/busy', 'grants'].map((space) => store.set(space, `${i}`, KILOBYTE, LONG + 1000 * i)));
+      }
+      await (store as Partial<DurableStore>).sweeper?.catchUp();
+      const { length } = await store.list('scope/busy', '');
+      t.ok(length >= 10 && length <= 20, `${length} left`);
+      t.strictSame(await store.get('scope/busy', ['0', '99']), [undefined, KILOBYTE]);
+      t.strictSame(await store.get('scope/quiet', ['k']), ['kept']);
+      t.equal((await store.list('grants', '')).length, 100);
+    },
+    { maxSpaceBytes: 20_000 },
+  );
+
+  rule(
+    'scopes are bounded in total',
+    async (t, { store }) => {
+      await store.set('grants', 'k', 'kept', LONG);
+      for (let i = 0; i < 200; i++) await store.set(`scope/${i}`, 'k', KILOBYTE, LONG + 1000 * i);
+      await (store as Partial<DurableStore>).sweeper?.catchUp();
+      const spaces = await store.spaces('');
+      t.ok(spaces.length <= 51 && spaces.includes('scope/199') && spaces.includes('grants'));
+    },
+    { maxBytes: 50_000 },
+  );
 }

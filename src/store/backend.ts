@@ -1,0 +1,65 @@
+export type Write =
+  | { kind: 'set'; name: string; record: string; ttlMs: number }
+  | { kind: 'swap'; name: string; record: string; ttlMs: number; expected: string | undefined; now: number }
+  /** Spares a record that outlives `expiresBy`, as one does that was written again since it was chosen. */
+  | { kind: 'delete'; name: string; expiresBy: number };
+
+export interface Listing {
+  name: string;
+  expiresAt: number;
+  bytes: number;
+}
+
+/** Where sealed records lie, by name. */
+export interface Backend {
+  read(names: string[]): Promise<(string | undefined)[]>;
+  /** Atomic. Says whether its condition held. */
+  write(write: Write): Promise<boolean>;
+  /** In pages small enough not to hold up requests. Expired records are included, and one may come twice. */
+  scan(prefix: string): AsyncIterable<Listing[]>;
+  /** Resolves if the back end takes writes. */
+  probe(): Promise<void>;
+  close(): Promise<void>;
+  /** Called on a fault that no call would have reported yet. */
+  onFault?: (error: unknown) => void;
+}
+
+export const PAGE_SIZE = 500;
+
+/** A fault of the store. Its message is safe to log. */
+export class StoreFault extends Error {
+  readonly code = 'STORE_DOWN';
+}
+
+export interface Waiting<Job, Result> {
+  job: Job;
+  resolve: (result: Result) => void;
+  reject: (error: unknown) => void;
+}
+
+/** Gathers the jobs of one turn of the event loop, since a commit or a round trip costs more than the work in it. */
+export class Batcher<Job, Result> {
+  readonly #run: (batch: Waiting<Job, Result>[]) => void;
+  #queue: Waiting<Job, Result>[] = [];
+
+  /** `run` settles every job, now or later, or else throws. */
+  constructor(run: (batch: Waiting<Job, Result>[]) => void) {
+    this.#run = run;
+  }
+
+  add(job: Job): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      if (this.#queue.push({ job, resolve, reject }) === 1) setImmediate(this.flush);
+    });
+  }
+
+  readonly flush = (): void => {
+    const batch = this.#queue;
+    this.#queue = [];
+    try {
+      if (batch.length > 0) this.#run(batch);
+    } catch (error) {
+      for (const { reject } of batch) reject(error);
+    }
+  };
+}

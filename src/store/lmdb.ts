@@ -1,0 +1,128 @@
+import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { open, type RootDatabase } from 'lmdb';
+import { type Backend, Batcher, type Listing, PAGE_SIZE, StoreFault, type Waiting, type Write } from './backend.ts';
+import { claimFolder, FILE_MODE, isDamaged, KEPT_FILE, requireRoom, SCOPES_FILE } from './folder.ts';
+import { CORRUPT, expiryOf, unseal } from './format.ts';
+import { isEvictable, SCOPE_PREFIX } from './store.ts';
+
+type Database = RootDatabase<string, Buffer>;
+
+/** Above every byte of UTF-8. */
+const END = Buffer.of(0xff);
+
+function apply(db: Database, write: Write): boolean {
+  const key = Buffer.from(write.name);
+  if (write.kind === 'delete') return expiryOf(db.get(key) ?? '') <= write.expiresBy && db.removeSync(key);
+  if (write.kind === 'swap') {
+    const current = unseal(db.get(key), write.now);
+    if ((current === CORRUPT ? undefined : current) !== write.expected) return false;
+  }
+  db.putSync(key, write.record);
+  return true;
+}
+
+/** One LMDB file, written in one synchronous transaction per turn of the event loop. */
+class Table {
+  readonly writes = new Batcher<Write, boolean>((batch) => this.#commit(batch));
+  /** Why the last commit failed. LMDB prints a line for each failure, so no more are tried until this is cleared. */
+  fault: Error | undefined;
+  readonly #db: Database;
+
+  constructor(path: string, noSync: boolean) {
+    if (isDamaged(path)) throw new StoreFault(`${path} is damaged: move it away`);
+    // `useWritemap` takes half the CPU, but turns a full disk into SIGBUS. lmdb's types lack `permissionsMode`.
+    const options = { path, noSync, noSubdir: true, overlappingSync: false, permissionsMode: FILE_MODE };
+    this.#db = open({ ...options, encoding: 'string', keyEncoding: 'binary' });
+  }
+
+  read(names: string[]): (string | undefined)[] {
+    // lmdb keeps a snapshot until a timer fires, which would hide another process's write.
+    this.#db.resetReadTxn();
+    return names.map((name) => this.#db.get(Buffer.from(name)));
+  }
+
+  /** The records under `prefix` that follow the one named `after`. */
+  page(prefix: string, after: string | undefined): Listing[] {
+    this.#db.resetReadTxn();
+    const start = after === undefined ? prefix : `${after}\0`;
+    const end = Buffer.concat([Buffer.from(prefix), END]);
+    const range = this.#db.getRange({ start: Buffer.from(start || '\0'), end, limit: PAGE_SIZE });
+    return Array.from(range, ({ key, value }) => ({
+      name: key.toString(),
+      expiresAt: expiryOf(value),
+      bytes: key.length + value.length,
+    }));
+  }
+
+  close(): Promise<void> {
+    this.writes.flush();
+    return this.#db.close();
+  }
+
+  #commit(batch: Waiting<Write, boolean>[]): void {
+    if (this.fault) throw this.fault;
+    try {
+      const results = this.#db.transactionSync(() => batch.map(({ job }) => apply(this.#db, job)));
+      for (const [i, { resolve }] of batch.entries()) resolve(results[i]!);
+    } catch (error) {
+      throw (this.fault = new StoreFault(`a write failed: ${(error as Error).message.split(':')[0]}`));
+    }
+  }
+}
+
+/**
+ * Two files in a folder. Scopes are written by every request, so their commits are left to the operating system to
+ * flush: they survive the process, though not a power cut. All other spaces are flushed before a write resolves.
+ */
+export class LmdbBackend implements Backend {
+  readonly #folder: string;
+  #scopes: Table | undefined;
+  #kept: Table | undefined;
+  #release: (() => void) | undefined;
+  #closed = false;
+
+  constructor(folder: string) {
+    this.#folder = folder;
+  }
+
+  async read(names: string[]): Promise<(string | undefined)[]> {
+    return this.#tableOf(names[0]!).read(names);
+  }
+
+  async write(write: Write): Promise<boolean> {
+    return await this.#tableOf(write.name).writes.add(write);
+  }
+
+  async *scan(prefix: string): AsyncIterable<Listing[]> {
+    const spansBoth = !isEvictable(prefix) && SCOPE_PREFIX.startsWith(prefix);
+    for (const sample of spansBoth ? [SCOPE_PREFIX, prefix] : [prefix]) {
+      let page: Listing[] = [];
+      do {
+        if (page.length > 0) await nextTurn();
+        yield (page = this.#tableOf(sample).page(prefix, page.at(-1)?.name));
+      } while (page.length === PAGE_SIZE);
+    }
+  }
+
+  async probe(): Promise<void> {
+    this.#release ??= claimFolder(this.#folder);
+    requireRoom(this.#folder);
+    this.#scopes ??= new Table(join(this.#folder, SCOPES_FILE), true);
+    this.#kept ??= new Table(join(this.#folder, KEPT_FILE), false);
+    this.#scopes.fault = this.#kept.fault = undefined;
+  }
+
+  async close(): Promise<void> {
+    if (this.#closed) return;
+    this.#closed = true;
+    await Promise.all([this.#scopes?.close(), this.#kept?.close()]);
+    this.#release?.();
+  }
+
+  #tableOf(name: string): Table {
+    const table = isEvictable(name) ? this.#scopes : this.#kept;
+    if (!table || this.#closed) throw new StoreFault('the store is not open');
+    return table;
+  }
+}

@@ -1,0 +1,32 @@
+import { Redis } from 'ioredis';
+import type { Test } from 'tap';
+import { findProgram, startProgram } from './programs.ts';
+
+export const redisProgram = findProgram(['redis-server', 'valkey-server'], 'REDIS_SERVER');
+
+/** An empty Redis of the test's own, which keeps nothing on disk. */
+export async function startRedis(
+  t: Pick<Test, 'teardown'>,
+  { port, password }: { port?: number; password?: string } = {},
+) {
+  const server = await startProgram(t, redisProgram.path, {
+    args: (port) => ['--bind', '127.0.0.1', '--port', `${port}`, '--save', '', '--requirepass', password ?? ''],
+    ready: /Ready to accept connections/,
+    port,
+  });
+  const url = `redis://${password ? `:${encodeURIComponent(password)}@` : ''}127.0.0.1:${server.port}`;
+  let alive = true;
+  const signal = (name: NodeJS.Signals) => alive && process.kill(server.pid, name);
+  async function kill() {
+    signal('SIGKILL');
+    alive = false;
+    await server.stop();
+  }
+  t.teardown(kill);
+
+  async function command(name: string, ...args: string[]) {
+    const client = new Redis(url);
+    return client.call(name, ...args).finally(() => client.disconnect());
+  }
+  return { url, port: server.port, command, kill, freeze: () => signal('SIGSTOP'), thaw: () => signal('SIGCONT') };
+}
