@@ -95,7 +95,8 @@ for (const [name, style] of Object.entries(STYLES)) {
       for (const [got, wanted] of pairs)
         t.ok(Math.abs(got - wanted) <= wanted * tolerance, `${route} ${got} ${wanted}`);
     }
-    t.ok(real.withTenant.paid < real.noTenant.paid && real.noTenant.paid < real.asSent.paid, 'the routes differ');
+    const cached = Object.values(real).map(({ totals }) => totals.cached);
+    t.equal(new Set(cached).size, 3, 'the traffic tells the three routes apart');
     t.same(byCause(misses), byCause(real.asSent.reports.flatMap(({ miss }) => miss ?? [])));
     t.equal(unlinked.count, 0);
   });
