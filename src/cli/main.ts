@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { ConfigError } from '../config/error.ts';
+import { probeCommand } from './probe.ts';
 import { replayCommand } from './replay.ts';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<string, string>;
@@ -39,6 +40,7 @@ program
   .description('compare direct and proxied calls on a simulated provider; needs no key')
   .action(async () => (await import('./demo.ts')).demo());
 
+program.addCommand(probeCommand.copyInheritedSettings(program));
 program.addCommand(replayCommand.copyInheritedSettings(program));
 
 try {

@@ -1,0 +1,48 @@
+import { calcPrice } from '@pydantic/genai-prices';
+import type { Usage } from '../ledger/report.ts';
+import { publishedTariff } from '../models/prices.ts';
+import { tokensIn } from '../simulator/text.ts';
+import type { Step } from './steps.ts';
+
+export interface Estimate {
+  tokens: number;
+  /** If nothing is read from the cache and every reply runs to its limit. Absent when the model has no price. */
+  dollars: number | undefined;
+}
+
+function guessInput(step: Step): number {
+  return tokensIn(JSON.stringify(step.body('')).length);
+}
+
+export function estimate(steps: Step[], model: string, now: number): Estimate {
+  const input = steps.reduce((sum, step) => sum + guessInput(step), 0);
+  const output = steps.reduce((sum, step) => sum + step.maxOutput, 0);
+  const rates = publishedTariff(model, now)?.(input / steps.length);
+  const outputDollars = calcPrice({ output_tokens: output }, model, { timestamp: new Date(now) })?.total_price ?? 0;
+  return { tokens: input + output, dollars: rates && input * Math.max(rates.input, rates.write) + outputDollars };
+}
+
+/** Counts what was spent, and learns from it how far this model's tokenizer exceeds the guess. */
+export class Budget {
+  readonly limit: number;
+  spent = 0;
+  #scale = 1;
+
+  constructor(limit: number) {
+    this.limit = limit;
+  }
+
+  allows(step: Step): boolean {
+    return this.spent + this.#cost(step) <= this.limit;
+  }
+
+  /** A reply with no usage is charged its estimate. */
+  charge(step: Step, usage: Usage | undefined): void {
+    this.spent += usage ? usage.input + usage.output : this.#cost(step);
+    if (usage) this.#scale = Math.max(this.#scale, usage.input / guessInput(step));
+  }
+
+  #cost(step: Step): number {
+    return Math.ceil(guessInput(step) * this.#scale) + step.maxOutput;
+  }
+}
