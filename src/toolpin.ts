@@ -5,8 +5,9 @@ import type { Config } from './config/config.ts';
 import type { Report } from './ledger/report.ts';
 import { listen } from './listen.ts';
 import { createProxy } from './proxy/server.ts';
-import { MemoryStore } from './store/memory.ts';
+import { openStore } from './store/open.ts';
 import type { Store } from './store/store.ts';
+import { registerStoreMetrics } from './telemetry/store-metrics.ts';
 import { createTelemetry } from './telemetry/telemetry.ts';
 
 export interface ToolpinOptions {
@@ -31,8 +32,9 @@ export interface Toolpin {
 export async function startToolpin(options: ToolpinOptions): Promise<Toolpin> {
   const { now = Date.now, log = pino({ enabled: false }), onReport } = options;
   const config = (): Config => options.config;
-  const store = options.store ?? new MemoryStore(now);
+  const store = options.store ?? (await openStore(config().store, { now, log }));
   const telemetry = createTelemetry({ config, now, log });
+  registerStoreMetrics(telemetry.metrics.registry, store);
   let closed: Promise<void> | undefined;
 
   function report(finished: Report): void {
@@ -41,7 +43,7 @@ export async function startToolpin(options: ToolpinOptions): Promise<Toolpin> {
   }
 
   const proxy = createProxy({ config, store, now, log, report });
-  const admin = createAdmin({ config, metrics: telemetry.metrics, isReady: () => !closed });
+  const admin = createAdmin({ config, metrics: telemetry.metrics, isReady: () => !closed, storeHealth: store.health });
 
   // The admin port outlives the proxy, so that health checks pass while streams finish.
   async function stop(): Promise<void> {

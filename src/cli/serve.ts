@@ -5,13 +5,14 @@ import type { Config } from '../config/config.ts';
 import { withEnvFile } from '../config/env-file.ts';
 import { loadConfig } from '../config/load.ts';
 import { isLoopback } from '../proxy/origin.ts';
+import { describeLocation } from '../store/location.ts';
 import { createLogger, flushLog } from '../telemetry/logger.ts';
 import { startToolpin, type Toolpin } from '../toolpin.ts';
 
 /** A reasoning model can stream for a long time. A supervisor with less patience sends SIGKILL. */
 const GRACE_MS = 30 * MINUTE;
 
-function greeting({ url, adminUrl }: Toolpin, { tenant, policy }: Config): string[] {
+function greeting({ url, adminUrl }: Toolpin, { tenant, policy, store }: Config): string[] {
   return [
     `toolpin is listening on ${url}, in ${policy.mode} mode. Set your app's base URL to:`,
     '',
@@ -23,6 +24,7 @@ function greeting({ url, adminUrl }: Toolpin, { tenant, policy }: Config): strin
       ? `With no tenant (${url}/v1), a conversation only ever sees tools that it declared itself.`
       : `Requests that name none (${url}/v1) belong to ${tenant}.`,
     '',
+    `State: ${describeLocation(store)}`,
     `Metrics: ${adminUrl}/metrics`,
     '',
   ];

@@ -1,4 +1,5 @@
 import type { Capabilities } from '../models/capabilities.ts';
+import type { StoreLocation } from '../store/location.ts';
 import type { Secret } from './secret.ts';
 
 export const MODES = ['auto', 'observe', 'order', 'always'] as const;
@@ -37,6 +38,7 @@ export interface Config {
   /** For requests with no tenant, and tenants that `tenants` does not list. */
   policy: Policy;
   tenants: ReadonlyMap<string, Policy>;
+  store: StoreLocation;
   alertWebhook: Secret | undefined;
   proxyToken: Secret | undefined;
   adminToken: Secret | undefined;

@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import { z } from 'zod';
+import { defaultLocation, LOCATION_RULE, parseLocation } from '../store/location.ts';
 import { type Config, MODES, type Policy, type Provider, TENANT_NAME, TENANT_RULE, type Upstream } from './config.ts';
 import { ConfigError } from './error.ts';
 import { Secret } from './secret.ts';
@@ -39,7 +40,7 @@ const settings = z.strictObject({
     .pipe(z.enum(MODES, `must be one of ${MODES.join(', ')}`))
     .prefault('auto'),
   TOOLPIN_TENANT: z.string().regex(TENANT_NAME, `must be ${TENANT_RULE}`).optional(),
-  TOOLPIN_STORE: z.string().toLowerCase().pipe(z.literal('memory', 'must be memory')).optional(),
+  TOOLPIN_STORE: z.string().transform(parseLocation).refine(Boolean, `must be ${LOCATION_RULE}`).optional(),
   TOOLPIN_ALERT_WEBHOOK: httpUrl.transform((text) => new Secret(text)).optional(),
   TOOLPIN_PROXY_TOKEN: token.optional(),
   TOOLPIN_ADMIN_TOKEN: token.optional(),
@@ -93,6 +94,7 @@ export function loadConfig(env: Env): Config {
     ]),
     policy: { ...DEFAULT_POLICY, mode: values.TOOLPIN_MODE },
     tenants: new Map(),
+    store: values.TOOLPIN_STORE ?? defaultLocation(env),
     alertWebhook: values.TOOLPIN_ALERT_WEBHOOK,
     proxyToken: values.TOOLPIN_PROXY_TOKEN,
     adminToken: values.TOOLPIN_ADMIN_TOKEN,
