@@ -215,7 +215,7 @@ export class Exchange {
         const { assessment, lesson } = assess(recalled, plan, reply.usage, stopped);
         if (this.#withheld?.usage) lesson.debt += inputCost(this.#withheld.usage, recalled.situation.rates);
         this.#assessment = assessment;
-        writes.push(record(state, recalled, { plan, reply, turn: assessment.turn, lesson }));
+        writes.push(record(state, recalled, { plan, reply, assessment, lesson }));
       }
     } catch (error) {
       this.#fault(error);

@@ -7,7 +7,7 @@ import type { Model } from '../models/model.ts';
 import { RELATIVE_RATES } from '../models/prices.ts';
 import { pinEntries } from '../pins/catalogue.ts';
 import { isSteady, type Previous, type Situation } from '../pins/situation.ts';
-import type { Tool, ToolList } from '../pins/tools.ts';
+import { NO_TOOLS, type Tool, type ToolList } from '../pins/tools.ts';
 import type { AgentEntry } from './agents.ts';
 import type { Caller } from './caller.ts';
 import { keys } from './keys.ts';
@@ -66,6 +66,20 @@ function drawHoldout({ caller, now }: Request, link: string): boolean {
   return holdoutPercent > 0 && crc32(`${link} ${now} ${conversationsBegun++}`) % 10_000 < holdoutPercent * 100;
 }
 
+async function loadPrevious(
+  { definitions }: State,
+  { caller, prompt }: Request,
+  { turn, exact }: FoundTurn,
+): Promise<Previous | undefined> {
+  const load = (id: string): ToolList | Promise<ToolList | undefined> =>
+    id === prompt.tools.id ? prompt.tools : definitions.list(caller.scope, id);
+  const sent = await load(turn.sent);
+  if (!sent) return undefined;
+  // A request that only goes on with a turn's reply has not shown that it is that conversation.
+  const owned = exact ? (turn.owned ? await load(turn.owned) : sent) : undefined;
+  return { turn, sent, owned: owned ?? NO_TOOLS, exact };
+}
+
 /** The lists and the pin that a decision can choose from. */
 async function loadChoices(
   { definitions }: State,
@@ -91,7 +105,7 @@ async function loadChoices(
 
 /** Finds the request's previous turn and its agent. In the usual case that is one read of the store. */
 export async function recall(state: State, request: Request): Promise<Recalled> {
-  const { store, agents, definitions } = state;
+  const { store, agents } = state;
   const { caller, prompt, model, now, api } = request;
   const { scope } = caller;
   const { parent, history, tools } = prompt;
@@ -112,8 +126,7 @@ export async function recall(state: State, request: Request): Promise<Recalled> 
   let found: FoundTurn | undefined;
   if (turnKey && turnRecord !== undefined) found = { key: turnKey, turn: decodeTurn(turnRecord), exact: true };
   else if (lastReply) found = await searchTurns(store, scope, prompt, chain);
-  const sent = found && (found.turn.sent === tools.id ? tools : await definitions.list(scope, found.turn.sent));
-  const previous: Previous | undefined = found && sent && { turn: found.turn, sent, exact: found.exact };
+  const previous = found && (await loadPrevious(state, request, found));
   const turn = previous?.turn;
 
   const aliases = turn ? [] : identity.aliases();

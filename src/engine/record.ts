@@ -6,10 +6,11 @@ import { expect, judge, type Expectation } from '../ledger/outcome.ts';
 import type { Outcome, Usage } from '../ledger/report.ts';
 import type { Footprint, Turn } from '../ledger/turn.ts';
 import { deepen, type Lane } from '../ledger/warmth.ts';
+import { ownedAfter } from '../pins/keeping.ts';
 import type { Plan } from '../pins/plan.ts';
 import { meansItsShapes } from '../pins/planner.ts';
 import type { Situation } from '../pins/situation.ts';
-import { keepsShapes } from '../pins/tools.ts';
+import { keepsShapes, type ToolList } from '../pins/tools.ts';
 import { keys, TURN_LIFETIME } from './keys.ts';
 import type { Recalled } from './recall.ts';
 import type { State } from './state.ts';
@@ -23,6 +24,7 @@ const PLAUSIBLE_TOKENS_PER_BYTE = [0.12, 1.5] as const;
 /** An answered request, judged against the ledger as it stood. */
 export interface Assessment {
   turn: Turn;
+  owned: ToolList;
   outcome: Outcome;
   expected: Expectation;
   costs: Estimate['costs'];
@@ -79,7 +81,8 @@ export function assess(
   };
   const expected = expect(situation, plan, footprint, tokensPerByte);
   const outcome = judge(reported, expected, capabilities.floorTokens);
-  const { costs, depths, ...imagined } = estimate(situation, plan, usage, tokensPerByte);
+  const owned = ownedAfter(situation, plan.list);
+  const { costs, depths, ...imagined } = estimate(situation, plan, owned, usage, tokensPerByte);
   // With no count of cached tokens, a loss cannot be told from a gain.
   const debt = usage.cached === undefined ? 0 : costs.sent - costs.direct * (1 + TOLERATED_LOSS);
   const before = previous?.turn;
@@ -92,6 +95,8 @@ export function assess(
     mode: situation.mode,
     holdout: situation.holdout || undefined,
     declared: declared.set,
+    churn: before ? before.churn + Number(before.declared !== declared.set) : 0,
+    owned: owned.id === plan.list.id ? undefined : owned.id,
     lent: lends || before?.lent,
     stopped: stopped ?? before?.stopped ?? (situation.isRetry ? 'mask-ignored' : undefined),
     debt: lends || before?.lent ? (before?.debt ?? 0) + debt : 0,
@@ -127,6 +132,7 @@ export function assess(
   };
   const assessment = {
     turn,
+    owned,
     outcome,
     expected,
     costs,
@@ -150,21 +156,23 @@ function viewOf({ declared, choice }: Situation, { name, list, lent }: Plan): Tu
 export function record(
   { store, definitions, agents }: State,
   recalled: Recalled,
-  { plan, reply, turn, lesson }: { plan: Plan; reply: Reply; turn: Turn; lesson: Lesson },
+  { plan, reply, assessment, lesson }: { plan: Plan; reply: Reply; assessment: Assessment; lesson: Lesson },
 ): Promise<unknown> {
   const { prompt, chain, entry, situation } = recalled;
   const { scope } = recalled.caller;
+  const { turn, owned } = assessment;
   const unsure = entry.stored === undefined;
   const newList = !entry.agent.lists.some(({ id }) => id === plan.list.id);
 
   const writes = definitions.saveList(scope, plan.list, unsure);
+  if (turn.owned) writes.push(...definitions.saveList(scope, owned, unsure));
   if (chain.instructionBytes > 0 && recalled.instructions === chain.instructions) {
     const lines = (): string => lineChecksums(prompt.instructionText());
     writes.push(...definitions.save(scope, keys.lines(chain.instructions), lines, unsure));
   }
   for (const alias of recalled.aliases) writes.push(...definitions.save(scope, alias, () => entry.key, unsure));
   if (reply.blockedCalls === 0) {
-    writes.push(...saveTurn(store, definitions, scope, { prompt, chain, turn, sent: plan.list }, reply.marks()));
+    writes.push(...saveTurn(store, definitions, scope, { prompt, chain, turn, owned }, reply.marks()));
   }
   for (const handle of reply.handles) {
     const held = JSON.stringify({ ...turn, items: '', view: viewOf(situation, plan) } satisfies Turn);

@@ -1,8 +1,9 @@
 import type { Prompt } from '../apis/api.ts';
 import type { Chain } from '../ledger/chain.ts';
 import type { Turn } from '../ledger/turn.ts';
-import type { ToolList } from '../pins/tools.ts';
-import { update, type Store } from '../store/store.ts';
+import { joinDepths } from '../ledger/warmth.ts';
+import { holds, NO_TOOLS, toolList, type ToolList } from '../pins/tools.ts';
+import type { Store } from '../store/store.ts';
 import type { Definitions } from './definitions.ts';
 import { keys, TURN_LIFETIME } from './keys.ts';
 
@@ -10,6 +11,8 @@ import { keys, TURN_LIFETIME } from './keys.ts';
 const MAX_REPLIES_BACK = 8;
 /** A reply shorter than this, such as "OK", says too little to name a conversation by itself. */
 const TELLING_TEXT_LENGTH = 48;
+
+const MAX_MERGE_ATTEMPTS = 8;
 
 export interface FoundTurn {
   key: string;
@@ -55,33 +58,49 @@ export async function searchTurns(
   return undefined;
 }
 
+/** Two conversations can be alike up to a turn. Either may find its record, so that lends only what both declared. */
+async function mergeAlike(
+  store: Store,
+  definitions: Definitions,
+  scope: string,
+  key: string,
+  turn: Turn,
+  owned: ToolList,
+): Promise<void> {
+  for (let attempt = 0; attempt < MAX_MERGE_ATTEMPTS; attempt++) {
+    const [record] = await store.get(scope, [key]);
+    const rival = record === undefined ? turn : decodeTurn(record);
+    const theirId = rival.owned ?? rival.sent;
+    const theirs = theirId === owned.id ? owned : ((await definitions.list(scope, theirId)) ?? NO_TOOLS);
+    const both = toolList(owned.tools.filter((tool) => holds(theirs, tool)));
+    await Promise.all(definitions.saveList(scope, both, false));
+    const merged: Turn = {
+      ...turn,
+      owned: both.id,
+      stopped: turn.stopped ?? rival.stopped,
+      depths: joinDepths(turn.depths, rival.depths),
+    };
+    if (await store.swap(scope, key, record, JSON.stringify(merged), TURN_LIFETIME)) return;
+  }
+  await store.delete(scope, key);
+}
+
 /** Writes a turn under everything that its next request may bring. */
 export function saveTurn(
   store: Store,
   definitions: Definitions,
   scope: string,
-  { prompt, chain, turn, sent }: { prompt: Prompt; chain: Chain; turn: Turn; sent: ToolList },
+  { prompt, chain, turn, owned }: { prompt: Prompt; chain: Chain; turn: Turn; owned: ToolList },
   marks: readonly string[],
 ): Promise<unknown>[] {
   const [mark] = marks;
   if (mark === undefined || prompt.parent !== undefined) return [];
   const key = keys.turn(turn.link, mark);
 
-  // Two conversations can be alike up to here. Either may find this record, so it lends only what both declared.
-  const merge = async (): Promise<unknown> => {
-    const [record] = await store.get(scope, [key]);
-    const other = record === undefined ? undefined : decodeTurn(record);
-    const theirs = other && (await definitions.list(scope, other.sent));
-    return update(store, scope, key, TURN_LIFETIME, (current) => {
-      if (current === undefined) return JSON.stringify(turn);
-      const rival = decodeTurn(current);
-      const allowed = rival.shared ?? (rival.sent === theirs?.id ? theirs.tools.map(({ weight }) => weight) : []);
-      const shared = sent.tools.map(({ weight }) => weight).filter((weight) => allowed.includes(weight));
-      return JSON.stringify({ ...turn, shared, stopped: turn.stopped ?? rival.stopped } satisfies Turn);
-    });
-  };
   return [
-    store.swap(scope, key, undefined, JSON.stringify(turn), TURN_LIFETIME).then((first) => first || merge()),
+    store
+      .swap(scope, key, undefined, JSON.stringify(turn), TURN_LIFETIME)
+      .then((first) => (first ? undefined : mergeAlike(store, definitions, scope, key, turn, owned))),
     ...marks.map((each) =>
       store.set(scope, echoKey(prompt, chain, each, prompt.history.length - 1), key, TURN_LIFETIME),
     ),

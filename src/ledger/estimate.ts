@@ -1,9 +1,8 @@
-import { addWeights } from '../hash.ts';
 import { inputCost } from '../models/prices.ts';
-import { pinEntries } from '../pins/catalogue.ts';
-import { sizeObstacle } from '../pins/lending.ts';
 import type { Plan } from '../pins/plan.ts';
 import type { Situation } from '../pins/situation.ts';
+import type { ToolList } from '../pins/tools.ts';
+import { imagine } from './imagine.ts';
 import type { Usage } from './report.ts';
 import type { Imagined } from './turn.ts';
 import { cachedTokens, LANES, prefixKey, type Depth, type Lane } from './warmth.ts';
@@ -21,49 +20,17 @@ export interface Estimate {
 /** Fewer uncached tokens than this say nothing of the rate at which the provider bills a miss. */
 const TELLING_TOKENS = 256;
 
-function fits(situation: Situation, list: Imagined): Imagined | undefined {
-  const lends = list.members.length > situation.declared.tools.length;
-  return lends && sizeObstacle(situation, { size: list.bytes }, list.members.length) === undefined ? list : undefined;
-}
-
-function holdsDeclared({ members }: Imagined, { declared }: Situation): boolean {
-  const weights = new Set(members);
-  return declared.tools.every(({ weight }) => weights.has(weight));
-}
-
-/** The lists that the two lending lanes would send; `undefined` where that is the app's own. */
-function imagine(situation: Situation): Pick<Estimate, 'kept' | 'pin' | 'pinGrew'> {
-  const { declared, previous, agent, policy, warmth } = situation;
-  const turn = previous?.turn;
-  if (turn?.declared === declared.set) return { kept: turn.kept, pin: turn.pin, pinGrew: false };
-  if (!situation.capabilities.masks || (!turn && declared.tools.length === 0)) {
-    return { kept: undefined, pin: undefined, pinGrew: false };
-  }
-
-  const entries = pinEntries(agent.catalogue, declared, warmth.now);
-  const spare = entries.filter(({ name }) => !declared.byName.has(name) && !policy.neverLend(name));
-  const withSpare = (some: typeof spare): Imagined => ({
-    members: [...declared.tools, ...some].map(({ weight }) => weight),
-    bytes: some.reduce((sum, { size }) => sum + size, declared.size),
-  });
-  // Where a lane sent the app's own list last turn, the list that was really sent holds those tools, if not more.
-  const before = new Set(turn?.kept?.members ?? previous?.sent.tools.map(({ weight }) => weight));
-  const pinBefore =
-    turn?.pin ??
-    (previous?.sent.set === turn?.declared ? { members: [...before], bytes: turn?.sentBytes ?? 0 } : undefined);
-  return {
-    kept: fits(situation, withSpare(spare.filter(({ weight }) => before.has(weight)))),
-    pin: fits(situation, turn && pinBefore && holdsDeclared(pinBefore, situation) ? pinBefore : withSpare(spare)),
-    pinGrew: entries.filter(({ name }) => declared.byName.has(name)).length < declared.tools.length,
-  };
-}
-
-export function estimate(situation: Situation, plan: Plan, usage: Usage, tokensPerByte: number): Estimate {
+export function estimate(
+  situation: Situation,
+  plan: Plan,
+  owned: ToolList,
+  usage: Usage,
+  tokensPerByte: number,
+): Estimate {
   const { declared, warmth, rates, instructionBytes } = situation;
-  const { kept, pin, pinGrew } = imagine(situation);
+  const { kept, pin, pinGrew } = imagine(situation, owned);
   const own = { weight: declared.set, bytes: declared.size };
-  const asSet = (list: Imagined | undefined): typeof own =>
-    list ? { weight: list.members.reduce(addWeights, 0), bytes: list.bytes } : own;
+  const asSet = (list: Imagined | undefined): typeof own => (list ? { weight: list.set, bytes: list.bytes } : own);
   const lists: Record<Lane, typeof own> = {
     sent: { weight: plan.list.weight, bytes: plan.list.size },
     direct: { weight: declared.weight, bytes: declared.size },

@@ -17,10 +17,12 @@ export interface Footprint {
   guessed?: true | undefined;
 }
 
-/** A list that a lane would have sent: the weights of its tools, and their size. */
+/** A list that a lane would have sent. */
 export interface Imagined {
-  members: number[];
+  set: number;
   bytes: number;
+  /** The weights of its tools, where no stored list has them. */
+  members?: number[] | undefined;
 }
 
 /** The record of one answered request, which the conversation's next request finds. Hashes and counts only. */
@@ -32,8 +34,10 @@ export interface Turn extends Footprint {
   holdout?: true | undefined;
   /** The set of the app's own list. */
   declared: number;
-  /** When two alike conversations both reached this turn: the weights of the tools that both may be lent. */
-  shared?: number[] | undefined;
+  /** How many of its turns changed that set. */
+  churn: number;
+  /** The id of a list of all that this conversation has declared, if that is not the list sent. */
+  owned?: string | undefined;
   /** Some turn of this conversation lent tools. */
   lent?: true | undefined;
   /** Why this conversation is lent nothing any more. */

@@ -47,7 +47,13 @@ export function cachedTokens(warmth: Warmth, key: number, openingTokens: number)
   return tokens >= warmth.floorTokens ? tokens : 0;
 }
 
+export function joinDepths(fresh: readonly Depth[], older: readonly Depth[]): Depth[] {
+  return [...fresh, ...older.filter((entry) => !fresh.some(([key]) => key === entry[0]))].slice(0, MAX_DEPTHS);
+}
+
 export function deepen(warmth: Warmth, fresh: readonly Depth[]): Depth[] {
-  const older = warmth.depths.filter((entry) => isLive(entry, warmth) && !fresh.some(([key]) => key === entry[0]));
-  return [...fresh, ...older].slice(0, MAX_DEPTHS);
+  return joinDepths(
+    fresh,
+    warmth.depths.filter((entry) => isLive(entry, warmth)),
+  );
 }

@@ -1,5 +1,5 @@
 import type { Situation } from './situation.ts';
-import { isLendable, type Tool, type ToolList } from './tools.ts';
+import { holds, isLendable, type Tool, type ToolList } from './tools.ts';
 
 /** How many writes an agent may be behind going direct before toolpin stops trying. */
 const AGENT_ALLOWANCE_WRITES = 3;
@@ -22,10 +22,7 @@ export function lendingObstacle(situation: Situation): string | undefined {
 /** Whether this request may carry a definition that it does not declare. */
 export function mayLend({ policy, sharing, previous, filed }: Situation, tool: Tool): boolean {
   if (!isLendable(tool) || policy.neverLend(tool.name)) return false;
-  if (sharing || filed?.byName.get(tool.name)?.id === tool.id) return true;
-  // Without a tenant, all that a conversation was ever sent is its own.
-  if (!previous?.exact || previous.sent.byName.get(tool.name)?.id !== tool.id) return false;
-  return previous.turn.shared?.includes(tool.weight) ?? true;
+  return sharing || [previous?.owned, filed].some((list) => list && holds(list, tool));
 }
 
 /** Why a list of this size may not be sent in place of the app's, if so. */

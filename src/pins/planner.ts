@@ -1,5 +1,6 @@
 import { cachedTokens, prefixKey } from '../ledger/warmth.ts';
 import { contestedNames, pinEntries } from './catalogue.ts';
+import { isTimeToKeep } from './keeping.ts';
 import { agentIsOverdrawn, conversationIsOverdrawn, lendingObstacle, mayLend, sizeObstacle } from './lending.ts';
 import { ownPlan, type Plan } from './plan.ts';
 import { isSteady, type Previous, type Situation } from './situation.ts';
@@ -24,7 +25,7 @@ export function plan(situation: Situation): Plan {
   if (situation.isRetry) return ownPlan(declared, 'mask-ignored');
   if (!previous && declared.tools.length === 0) return ownPlan(declared, 'no-tools');
   if (!previous && situation.midway) return ownPlan(declared, 'mid-conversation');
-  return (isSteady(previous, declared) && carryOn(situation, previous)) || decide(situation);
+  return (previous && isSteady(previous, declared) && carryOn(situation, previous)) || decide(situation);
 }
 
 export function meansItsShapes({ agent, declared, previous }: Situation): boolean {
@@ -97,7 +98,7 @@ function candidates(situation: Situation): Candidate[] {
   const pinned = new Set(pinEntries(agent.catalogue, declared, warmth.now).map(({ weight }) => weight));
   // One long conversation can keep a list warm long after the app has retired or edited a tool of it.
   const isCurrent = (tool: Tool): boolean =>
-    pinned.has(tool.weight) || [previous?.sent, filed].some((list) => list && holds(list, tool));
+    pinned.has(tool.weight) || [previous?.sent, previous?.owned, filed].some((list) => list && holds(list, tool));
   const lendable = (tool: Tool): boolean => mayLend(situation, tool) && !contested.has(tool.name) && isCurrent(tool);
   const serves = (list: ToolList): boolean =>
     covers(list, declared) && lentBy(list, declared).every(lendable) && (!strict || keepsShapes(list, declared));
@@ -121,7 +122,11 @@ function candidates(situation: Situation): Candidate[] {
     const worth = !previous && recent.some(serves) ? Math.min(gainPin, agent.gainPinLater) : gainPin;
     found.push({ list: grown(pin), reason: 'pin', worth });
   }
-  if (previous) found.push({ list: grown(previous.sent.tools), reason: 'grown', worth: agent.gainKept });
+  if (previous) {
+    const list = grown(previous.owned.tools);
+    const worth = isTimeToKeep(situation, list) ? agent.gainKept : Math.min(0, agent.gainKept);
+    found.push({ list, reason: 'grown', worth });
+  }
   for (const list of recent) {
     if (serves(list)) found.push({ list, reason: 'warm-list', worth: Math.min(0, sharing ? gainPin : agent.gainKept) });
   }

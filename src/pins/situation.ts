@@ -10,6 +10,8 @@ import type { Tool, ToolList } from './tools.ts';
 export interface Previous {
   turn: Turn;
   sent: ToolList;
+  /** What this conversation has declared, and so may be lent with no tenant. */
+  owned: ToolList;
   /** The request repeats that turn's history. Otherwise it only goes on with its reply. */
   exact: boolean;
 }
@@ -55,6 +57,6 @@ export interface Situation {
 }
 
 /** Only a conversation's start, or a change of its tools, calls for a decision. */
-export function isSteady(previous: Previous | undefined, declared: ToolList): previous is Previous {
+export function isSteady(previous: Previous | undefined, declared: ToolList): boolean {
   return previous?.turn.declared === declared.set;
 }
