@@ -20,6 +20,7 @@ await withOwner(async (owner) => {
 
   async function phase(name: string, begin?: () => unknown, end?: () => unknown): Promise<void> {
     const from = results.length;
+    const logged = toolpin.lines.length;
     await begin?.();
     await sleep(PHASE_MS);
     await end?.();
@@ -28,12 +29,14 @@ await withOwner(async (owner) => {
     const seen = results.slice(from);
     const times = seen.map(({ ms }) => ms).sort((a, b) => a - b);
     const median = times[times.length >> 1]!;
+    const overheads = toolpin.lines.slice(logged).map((line) => Number(/"overheadMs":([\d.]+)/.exec(line)?.[1] ?? 0));
     usualMs ??= median;
     rows[name] = {
       requests: seen.length,
       failed: seen.filter(({ status }) => status !== 200).length,
       'median ms': Math.round(median),
       'longest added ms': Math.round(times.at(-1)! - usualMs),
+      'longest before sending ms': Math.round(Math.max(...overheads)),
       'back after ms': end ? Math.round(performance.now() - ended) : 0,
     };
   }

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { isIP } from 'node:net';
 import { Redis } from 'ioredis';
 import { SECOND } from '../clock.ts';
 import type { Secret } from '../config/secret.ts';
@@ -53,9 +54,13 @@ export class RedisBackend implements Backend {
   }
 
   private constructor(url: Secret) {
-    // A command that ran late, or twice, could undo a later one.
+    const { protocol, hostname } = new URL(url.reveal());
+    const isName = !isIP(hostname.replace(/^\[|]$/g, ''));
     this.#client = new Redis(url.reveal(), {
       protocol: 2,
+      // Hosted servers route by SNI, which Node sends only when told to.
+      ...(protocol === 'rediss:' && isName && { tls: { servername: hostname } }),
+      // A command that ran late, or twice, could undo a later one.
       enableOfflineQueue: false,
       autoResendUnfulfilledCommands: false,
       maxRetriesPerRequest: 0,
