@@ -57,6 +57,7 @@ const FAMILIES: Family[] = [
   counter('output_tokens_total', 'Output tokens.', (t) => t.output),
   counter('warm_requests_total', 'Requests that should have read the cache.', (t) => t.cache?.warm),
   counter('warm_zero_cached_total', 'Warm requests that read nothing.', (t) => t.cache?.warmZero),
+  counter('warm_collapsed_total', 'Warm requests that collapsed, rollouts aside.', (t) => t.cache?.collapsed),
   counter('expected_cached_tokens_total', 'Tokens that should have been read.', (t) => t.cache?.expected),
   labelled('missed_tokens_total', 'Tokens that missed the cache, by cause.', (t) => by('cause', t.missedTokens)),
   labelled('missed_dollars_total', 'What the missed tokens cost, by cause.', (t) => by('cause', t.missedDollars)),

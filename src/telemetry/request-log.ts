@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { adviceOn } from '../ledger/advice.ts';
 import type { Report } from '../ledger/report.ts';
 import { printable } from '../text.ts';
 
@@ -27,6 +28,7 @@ function requestLine(report: Report) {
     expectedTokens: report.expectedTokens,
     cause: miss?.cause,
     place: miss?.place && printable(miss.place),
+    advice: adviceOn(report),
     dollars: round(bill?.paid, 1e8),
     directDollars: round(bill?.direct, 1e8),
     autoDollars: report.mode === 'observe' ? round(bill?.auto, 1e8) : undefined,

@@ -41,10 +41,11 @@ function describeRequest(line: RequestLine, paint: Paint): string {
     `${line.plan} (${line.reason})`,
     tokens(line),
     line.cause && paint('yellow', line.place ? `${line.cause} at ${line.place}` : line.cause),
-    wouldSave > 0 && `auto would save ${formatDollars(wouldSave)}`,
+    wouldSave > 0 && !line.advice?.includes('would save') && `auto would save ${formatDollars(wouldSave)}`,
     line.blockedCalls && paint('yellow', `blocked calls: ${line.blockedCalls}`),
     line.fallback && paint('yellow', `fallback: ${line.fallback}`),
     line.error && paint('red', line.error),
+    line.advice && paint('gray', line.advice),
   ];
   return parts.filter(Boolean).join('  ');
 }

@@ -38,7 +38,7 @@ export class Totals {
   blockedCalls = 0;
   output: number | undefined;
   unmeasuredInput: number | undefined;
-  cache: Record<'input' | 'cached' | 'written' | 'expected' | 'warm' | 'warmZero', number> | undefined;
+  cache: Record<'input' | 'cached' | 'written' | 'expected' | 'warm' | 'warmZero' | 'collapsed', number> | undefined;
   dollars: Record<'paid' | 'direct', number> | undefined;
 
   record(report: Report): void {
@@ -52,7 +52,7 @@ export class Totals {
     this.#recordUsage(report);
   }
 
-  #recordUsage({ usage, warm, expectedTokens, bill, miss }: Report): void {
+  #recordUsage({ usage, outcome, rollout, warm, expectedTokens, bill, miss }: Report): void {
     if (!usage) return;
     this.output = (this.output ?? 0) + usage.output;
     if (usage.cached === undefined) {
@@ -60,13 +60,14 @@ export class Totals {
       this.unmeasuredInput = (this.unmeasuredInput ?? 0) + usage.input;
       return;
     }
-    const cache = (this.cache ??= { input: 0, cached: 0, written: 0, expected: 0, warm: 0, warmZero: 0 });
+    const cache = (this.cache ??= { input: 0, cached: 0, written: 0, expected: 0, warm: 0, warmZero: 0, collapsed: 0 });
     cache.input += usage.input;
     cache.cached += usage.cached;
     cache.written += usage.written;
     cache.expected += expectedTokens;
     if (warm) cache.warm++;
     if (warm && usage.cached === 0) cache.warmZero++;
+    if (warm && outcome === 'collapse' && !rollout) cache.collapsed++;
     if (bill) {
       const dollars = (this.dollars ??= { paid: 0, direct: 0 });
       dollars.paid += bill.paid;
