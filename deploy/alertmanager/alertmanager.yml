@@ -34,8 +34,8 @@ receivers:
 
   - name: slack
     slack_configs:
-      # A file beside this one that holds the URL of a Slack incoming webhook.
-      - api_url_file: slack-url
+      # Holds the URL of a Slack incoming webhook. Compose mounts this folder there.
+      - api_url_file: /etc/alertmanager/slack-url
         send_resolved: true
         title: '{{ template "toolpin.title" . }}'
         fallback: '{{ template "toolpin.title" . }}'

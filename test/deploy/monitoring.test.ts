@@ -20,7 +20,7 @@ await t.test('a collapse reaches a webhook and resolves, and the dashboard shows
 
   async function converse() {
     const conversation = talk();
-    for (const tools of [TOOLS, FEWER]) await conversation.say(words(), tools);
+    for (let turn = 0; turn < 2; turn++) await conversation.say(words(), TOOLS);
   }
   const converseUntil = <T>(what: string, check: () => T) => until(what, () => converse().then(check));
   const collapse = (status) =>
@@ -34,9 +34,9 @@ await t.test('a collapse reaches a webhook and resolves, and the dashboard shows
   // One ignored mask, so that the panel of fallbacks has something to show.
   const conversation = talk();
   await conversation.say(words(), TOOLS);
-  sim.settings.model = (turn) => {
+  sim.settings.model = () => {
     sim.settings.model = defaultModel;
-    return { calls: [{ name: turn.declared.find((name) => name === LAST.name)! }] };
+    return { calls: [{ name: LAST.name }] };
   };
   await conversation.say(words(), FEWER);
 

@@ -55,6 +55,7 @@ export async function startAlertmanager(t: Test, swaps: Record<string, string> =
   install('deploy/alertmanager/slack.tmpl', folder);
   const config = install('deploy/alertmanager/alertmanager.yml', folder, {
     'http://127.0.0.1:5001/': receiverUrl,
+    '/etc/alertmanager': folder,
     ...swaps,
   });
   const { url } = await startProgram(t, alertmanager.path, {
