@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { type Random, seededRandom } from './random.ts';
-import { tokensIn } from './text.ts';
+import { CHARS_PER_TOKEN, tokensIn } from './text.ts';
 import type { Settings } from './types.ts';
 
 const MAX_ENTRIES = 300_000;
@@ -18,6 +18,22 @@ export type CachePlan = {
   writes: { at: number; ttlMs: number }[];
 };
 
+export type Points = Pick<CachePlan, 'lookups' | 'writes'>;
+
+export type CacheUse = { cached: number; writes: { tokens: number; ttlMs: number }[] };
+
+/** For a cache that keeps an entry every so many tokens, wherever the messages end. */
+export function pointsEvery(tokens: number, text: string, ttlMs: number): Points {
+  const step = tokens * CHARS_PER_TOKEN;
+  const lookups = Array.from({ length: Math.floor(text.length / step) }, (_, index) => (index + 1) * step);
+  return { lookups, writes: lookups.map((at) => ({ at, ttlMs })) };
+}
+
+/** The tokens newly written with at least this lifetime. */
+export function writtenFor({ cached, writes }: CacheUse, leastTtlMs = 0): number {
+  return writes.reduce((most, { tokens, ttlMs }) => (ttlMs >= leastTtlMs ? Math.max(most, tokens - cached) : most), 0);
+}
+
 type Entry = { expires: number; ttlMs: number };
 
 /** A provider's prefix cache. It keeps hashes of prefixes and knows no wire format. */
@@ -33,7 +49,7 @@ export class PrefixCache {
   }
 
   /** Reads the longest live prefix, then writes. Returns the tokens read and each write that went past them. */
-  use(plan: CachePlan): { cached: number; writes: { tokens: number; ttlMs: number }[] } {
+  use(plan: CachePlan): CacheUse {
     const now = this.#now();
     const limit = this.#readLimit(plan);
     const lookups = plan.lookups.filter((at) => at <= limit).sort((a, b) => b - a);

@@ -31,6 +31,7 @@ export type Simulator = {
 export function withDefaults(options: Partial<Settings>): Settings {
   return {
     masks: options.masks ?? 'obey',
+    inBand: options.inBand ?? 'obey',
     sharedOpening: options.sharedOpening ?? 'cached',
     model: options.model ?? defaultModel,
     cache: options.cache ?? 'on',

@@ -1,5 +1,11 @@
 import { createHash } from 'node:crypto';
+import { REASONING_TOKENS, tokensIn } from './text.ts';
 import type { Answer, Turn } from './types.ts';
+
+export function outputTokens({ text = '', calls = [], reasoning }: Answer): number {
+  const said = text + calls.map(({ name, arguments: input = '{}' }) => name + input).join('');
+  return tokensIn(said.length) + (reasoning ? REASONING_TOKENS : 0);
+}
 
 /**
  * Calls each callable tool that the last user message or tool result names as `call:NAME`. Its text does not depend

@@ -1,6 +1,9 @@
 import { randomUUID } from 'node:crypto';
 
 export const CHARS_PER_TOKEN = 4;
+export const REASONING_TOKENS = 16;
+/** Three tokens that follow the last cache point, so even an exact repeat reads three less than its input. */
+export const REPLY_START = '<|response|>';
 
 export function tokensIn(chars: number): number {
   return Math.ceil(chars / CHARS_PER_TOKEN);

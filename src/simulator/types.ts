@@ -1,11 +1,13 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import type { PrefixCache } from './cache.ts';
 
 /** What the simulated model is shown. Hosted tools are named by their type, MCP servers by their label. */
 export type Turn = {
-  api: 'responses' | 'chat';
+  api: 'responses' | 'chat' | 'messages' | 'gemini';
   model: string;
+  /** Every tool defined so far, in `tools` or in the history, even if it was removed since. */
   declared: string[];
-  /** After `tool_choice`; everything declared when masks are ignored. */
+  /** After changes in the history and `tool_choice`, unless the settings have the model ignore them. */
   callable: string[];
   required: boolean;
   /** A tool result has the role `tool`. */
@@ -26,6 +28,8 @@ export type Usage = { input: number; cached: number; written: number; output: nu
 /** Read on every request, so they can be changed at any time. */
 export type Settings = {
   masks: 'obey' | 'ignore' | 'refuse';
+  /** Tool changes in the history. With `ignore`, a removed tool can still be called. */
+  inBand: 'obey' | 'ignore' | 'refuse';
   /** Whether the tools and leading instructions are cached on their own when no breakpoint marks them. */
   sharedOpening: 'cached' | 'needs-breakpoint';
   model: (turn: Turn) => Answer;
@@ -40,6 +44,9 @@ export type Settings = {
   compress: boolean;
 };
 
+/** What every format is built on. */
+export type Provider = { settings: Settings; cache: PrefixCache; now: () => number };
+
 /** What a request made the model do. `usage` is the true count, whatever the reply reported. */
 export type Generation = { offered: string[]; usage: Usage; answer: Answer };
 
@@ -53,7 +60,7 @@ export type RecordedRequest = {
   /** Undefined when there was no readable JSON. */
   body: unknown;
   status: number;
-  /** What the model could call by the request's `tools` and `tool_choice`. Empty for a refused request. */
+  /** What the model could call by `tools`, changes in the history and `tool_choice`. Empty for a refused request. */
   offered: string[];
   usage?: Usage;
   answer?: Answer;

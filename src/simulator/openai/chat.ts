@@ -1,8 +1,8 @@
 import { deltas, newId } from '../text.ts';
-import type { Reply } from '../types.ts';
-import { generate, type Provider } from './generate.ts';
+import type { Provider, Reply } from '../types.ts';
+import { generate } from './generate.ts';
 import { readChatMessage } from './items.ts';
-import { arrayAt, type Json, member } from './shapes.ts';
+import { arrayAt, type Json, member } from '../shapes.ts';
 import { reportUsage } from './usage.ts';
 
 export function createChatCompletion(provider: Provider, account: string, body: Json): Reply {

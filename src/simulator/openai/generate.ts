@@ -1,21 +1,21 @@
-import type { PrefixCache } from '../cache.ts';
+import { writtenFor } from '../cache.ts';
+import { outputTokens } from '../model.ts';
 import { tokensIn } from '../text.ts';
-import type { Generation, Settings } from '../types.ts';
+import type { Generation, Provider } from '../types.ts';
+import { callableNow, searchedFor, toolsAfter } from './in-band.ts';
 import { type Item, refuseBreakpoint } from './items.ts';
 import { rulesFor } from './models.ts';
 import { planCache, render, TTL_MS } from './prompt.ts';
-import { type Api, arrayAt, invalid, type Json, stringAt } from './shapes.ts';
-import { readChoice, readTools, type Tool } from './tools.ts';
-
-export const REASONING_TOKENS = 16;
-
-export type Provider = { settings: Settings; cache: PrefixCache; now: () => number };
+import { type Api, arrayAt, invalid, type Json, stringAt } from '../shapes.ts';
+import { readChoice, readTools, shownTools, type Tool } from './tools.ts';
 
 export type GenerationRequest = { api: Api; account: string; body: Json; instructions: string; history: Item[] };
 
 export type Result = {
   generation: Generation;
   calls: { tool: Tool; input: string }[];
+  /** The definitions that the provider's own tool search loaded for these calls. */
+  searched: Json[];
   toolsJson: string;
   /** The part of `usage.written` that was written for 12 hours. Undefined on a model that bills no writes. */
   written12h: number | undefined;
@@ -30,12 +30,14 @@ export function generate({ settings, cache }: Provider, request: GenerationReque
   }
   const definitions = arrayAt(body.tools ?? [], 'tools');
   for (const [index, definition] of definitions.entries()) refuseBreakpoint(definition, `tools[${index}]`);
-  const tools = readTools(api, definitions);
-  const { offered, required } = readChoice(api, body, tools, settings.masks);
-
   const rules = rulesFor(model);
+  const tools = toolsAfter(readTools(api, definitions), history, { body, rules, inBand: settings.inBand });
+  const { offered, required } = readChoice(api, body, callableNow(tools), settings.masks);
+  const unmasked = (body.tool_choice ?? 'auto') === 'auto' || body.tool_choice === 'required';
+  const stillCalled = settings.inBand === 'ignore' && unmasked ? tools.filter(({ removed }) => removed) : [];
+
   const toolsJson = JSON.stringify(definitions);
-  const prompt = render(toolsJson, instructions, history, rules);
+  const prompt = render(JSON.stringify(shownTools(definitions)), instructions, history, rules);
   const plan = planCache({ api, account, body, rules }, prompt, settings.sharedOpening);
 
   const declared = tools.map(({ name }) => name);
@@ -44,7 +46,7 @@ export function generate({ settings, cache }: Provider, request: GenerationReque
     api,
     model,
     declared,
-    callable: settings.masks === 'ignore' ? declared : offered,
+    callable: settings.masks === 'ignore' ? declared : [...offered, ...stillCalled.map(({ name }) => name)],
     required,
     lastItem: { role: last?.role ?? '', text: last?.parts.map(({ text }) => text).join('\n') ?? '' },
     depth: history.length,
@@ -54,17 +56,14 @@ export function generate({ settings, cache }: Provider, request: GenerationReque
     tool: tools.find((tool) => tool.name === name) ?? { type: 'function', name },
     input,
   }));
-  const said = (answer.text ?? '') + calls.map(({ tool, input }) => tool.name + input).join('');
 
-  const { cached, writes } = cache.use(plan);
-  const writtenFor = (leastTtlMs: number): number =>
-    Math.max(0, ...writes.filter(({ ttlMs }) => ttlMs >= leastTtlMs).map(({ tokens }) => tokens - cached));
+  const used = cache.use(plan);
   const usage = {
     input: tokensIn(prompt.text.length),
-    cached,
-    written: rules.interval ? 0 : writtenFor(0),
-    output: tokensIn(said.length) + (answer.reasoning ? REASONING_TOKENS : 0),
+    cached: used.cached,
+    written: rules.interval ? 0 : writtenFor(used),
+    output: outputTokens(answer),
   };
-  const written12h = rules.interval ? undefined : writtenFor(TTL_MS['12h']);
-  return { generation: { offered, usage, answer }, calls, toolsJson, written12h };
+  const written12h = rules.interval ? undefined : writtenFor(used, TTL_MS['12h']);
+  return { generation: { offered, usage, answer }, calls, searched: searchedFor(tools, calls), toolsJson, written12h };
 }

@@ -1,10 +1,9 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { type Format, Refusal } from '../types.ts';
+import { type Format, type Provider, Refusal } from '../types.ts';
 import { createChatCompletion } from './chat.ts';
-import type { Provider } from './generate.ts';
 import { LISTED_MODELS } from './models.ts';
 import { Responses } from './responses.ts';
-import { invalid, isObject, type Json } from './shapes.ts';
+import { invalid, isObject, type Json } from '../shapes.ts';
 
 /** Any key is valid. Each has its own cache and stored responses, per organization and project. */
 function accountOf(headers: IncomingHttpHeaders): string {

@@ -1,11 +1,16 @@
-import { type Api, arrayAt, invalid, type Json, member, objectAt, oneOf, stringAt } from './shapes.ts';
+import { type Api, arrayAt, invalid, type Json, member, objectAt, oneOf, stringAt } from '../shapes.ts';
 
 export type Ttl = '30m' | '12h';
 
 export type Part = { text: string; breakpoint?: { ttl: Ttl | undefined; param: string } };
 
 /** A history item as the model sees it: no ids, no status, and a string the same as one text part. */
-export type Item = { role: string; parts: Part[] };
+export type Item = {
+  role: string;
+  parts: Part[];
+  /** Set on an item that changes the tools from its position on. */
+  change?: { type: string; tools: unknown; path: string };
+};
 
 const ROLES = ['user', 'assistant', 'system', 'developer'];
 const MARKABLE = {
@@ -77,8 +82,11 @@ export function readInputItem(item: Json, path: string): Item {
       return { role: 'assistant', parts: [{ text: '(reasoning)' }] };
     default: {
       const text = JSON.stringify({ ...item, id: undefined, call_id: undefined, status: undefined });
-      const role = type === 'additional_tools' ? 'developer' : type.endsWith('_output') ? 'tool' : 'assistant';
-      return { role, parts: [{ text }] };
+      const inBand = type === 'additional_tools' || type === 'configuration_update';
+      if (type === 'additional_tools') oneOf(item.role, `${path}.role`, ['developer']);
+      const role = inBand ? 'developer' : type.endsWith('_output') ? 'tool' : 'assistant';
+      const change = inBand || type === 'tool_search_output' ? { type, tools: item.tools, path } : undefined;
+      return { role, parts: [{ text }], change };
     }
   }
 }

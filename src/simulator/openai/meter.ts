@@ -2,10 +2,11 @@ import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Meter } from '../meter.ts';
 import { CHARS_PER_TOKEN } from '../text.ts';
-import { generate, type Provider } from './generate.ts';
+import type { Provider } from '../types.ts';
+import { generate } from './generate.ts';
 import { type Item, readChatMessage, readInputItem } from './items.ts';
 import { isReference, sizeOf } from './responses.ts';
-import { arrayAt, isObject, type Json, objectAt, stringAt } from './shapes.ts';
+import { arrayAt, isObject, type Json, objectAt, stringAt } from '../shapes.ts';
 
 const MAX_HELD_CHARS = 64_000_000;
 const MEDIA_CHARS = 1000 * CHARS_PER_TOKEN;

@@ -1,15 +1,16 @@
 import { deltas, newId } from '../text.ts';
 import type { Result } from './generate.ts';
-import type { Json } from './shapes.ts';
+import type { Json } from '../shapes.ts';
 import type { Tool } from './tools.ts';
 
 /** One Responses output item: as it ends, as it starts, and the events between the two. */
 export type Output = { item: Json & { id: string }; start: Json; steps: (Json & { type: string })[] };
 
-export function outputsOf({ generation: { answer }, calls }: Result, encryptReasoning: boolean): Output[] {
+export function outputsOf({ generation: { answer }, calls, searched }: Result, encryptReasoning: boolean): Output[] {
   return [
     ...(answer.reasoning ? [reasoning(encryptReasoning)] : []),
     ...(answer.text === undefined ? [] : [message(answer.text)]),
+    ...(searched.length > 0 ? hostedSearch(searched) : []),
     ...calls.map(({ tool, input }) =>
       tool.type === 'function' || tool.type === 'custom' ? namedCall(tool, input) : builtInCall(tool, input),
     ),
@@ -19,6 +20,14 @@ export function outputsOf({ generation: { answer }, calls }: Result, encryptReas
 function reasoning(encrypt: boolean): Output {
   const item = { id: newId('rs_'), type: 'reasoning', encrypted_content: encrypt ? newId('') : undefined, summary: [] };
   return { item, start: item, steps: [] };
+}
+
+function hostedSearch(tools: Json[]): Output[] {
+  const shared = { call_id: null, execution: 'server', status: 'completed' };
+  return [
+    { id: newId('tsc_'), type: 'tool_search_call', ...shared, arguments: { paths: tools.map(({ name }) => name) } },
+    { id: newId('tso_'), type: 'tool_search_output', ...shared, tools },
+  ].map((item) => ({ item, start: { ...item, status: 'in_progress' }, steps: [] }));
 }
 
 function message(text: string): Output {
@@ -52,11 +61,12 @@ function namedCall({ type: toolType, name, namespace }: Tool, input: string): Ou
 }
 
 /** A call to a built-in tool has the right type and placeholder contents, and arrives whole. */
-function builtInCall({ type, name }: Tool, input: string): Output {
+function builtInCall({ type, name, definition }: Tool, input: string): Output {
   const kind = type.replace(/^(web_search|computer).*/, '$1');
   const call_id = newId('call_');
   const contents: Record<string, Json> = {
     mcp: { server_label: name, name: 'simulated', arguments: input, output: 'simulated' },
+    tool_search: { call_id, execution: definition?.execution ?? 'server', arguments: { query: 'simulated' } },
     web_search: { action: { type: 'search', query: 'simulated' } },
     file_search: { queries: ['simulated'], results: null },
     code_interpreter: { code: '', container_id: newId('cntr_'), outputs: null },

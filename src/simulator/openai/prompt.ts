@@ -1,16 +1,14 @@
-import type { CachePlan } from '../cache.ts';
-import { CHARS_PER_TOKEN } from '../text.ts';
+import { type CachePlan, type Points, pointsEvery } from '../cache.ts';
+import { REPLY_START } from '../text.ts';
 import type { Settings } from '../types.ts';
 import { type Item, readTtl, type Ttl } from './items.ts';
 import type { ModelRules } from './models.ts';
-import { type Api, invalid, type Json, member, oneOf } from './shapes.ts';
+import { type Api, invalid, type Json, member, oneOf } from '../shapes.ts';
 
 const MINUTE = 60_000;
 export const TTL_MS = { in_memory: 5 * MINUTE, '30m': 30 * MINUTE, '12h': 720 * MINUTE };
 const FLOOR_TOKENS = 1024;
 const EARLIER_ENDINGS = 20;
-/** Three tokens that follow the last cache point, so even an exact repeat reads three less than its input. */
-const REPLY_START = '<|response|>';
 
 /** Positions are character offsets into `text`. */
 export type Prompt = {
@@ -59,8 +57,6 @@ export function planCache(request: CacheRequest, prompt: Prompt, sharedOpening: 
   };
 }
 
-type Points = Pick<CachePlan, 'lookups' | 'writes'>;
-
 /** From gpt-5.6, entries sit at the ends of messages and at explicit breakpoints. */
 function messagePoints({ api, body }: CacheRequest, prompt: Prompt, sharedOpening: Settings['sharedOpening']): Points {
   const options = body.prompt_cache_options;
@@ -85,9 +81,7 @@ function intervalPoints({ body, rules }: CacheRequest, prompt: Prompt, interval:
   }
   const retention = body.prompt_cache_retention ?? rules.retention;
   const ttlMs = retention === '24h' ? TTL_MS['30m'] : TTL_MS.in_memory;
-  const step = interval * CHARS_PER_TOKEN;
-  const lookups = Array.from({ length: Math.floor(prompt.text.length / step) }, (_, index) => (index + 1) * step);
-  return { lookups, writes: lookups.map((at) => ({ at, ttlMs })) };
+  return pointsEvery(interval, prompt.text, ttlMs);
 }
 
 /** Everything outside the prompt whose change breaks reuse. Spelling out a default is no change. */

@@ -1,6 +1,6 @@
 import type { ServerEvent } from '../types.ts';
 import type { Output } from './output.ts';
-import type { Json } from './shapes.ts';
+import type { Json } from '../shapes.ts';
 
 export type ResponseObject = {
   /** The members that are the same at every stage. */

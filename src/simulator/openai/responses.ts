@@ -1,11 +1,11 @@
 import { LRUCache } from 'lru-cache';
 import { newId } from '../text.ts';
-import { Refusal, type Reply } from '../types.ts';
-import { generate, type Provider } from './generate.ts';
+import { type Provider, Refusal, type Reply } from '../types.ts';
+import { generate } from './generate.ts';
 import { type Item, readInputItem } from './items.ts';
 import { outputsOf } from './output.ts';
 import { echoedFields, responseEvents, responseJson, type ResponseObject } from './response-object.ts';
-import { arrayAt, invalid, isObject, type Json, objectAt, stringAt } from './shapes.ts';
+import { arrayAt, invalid, isObject, type Json, objectAt, stringAt } from '../shapes.ts';
 import { reportUsage } from './usage.ts';
 
 const MILLION = 1_000_000;

@@ -1,5 +1,5 @@
 import type { Settings } from '../types.ts';
-import { type Api, arrayAt, invalid, type Json, member, objectAt, oneOf, stringAt } from './shapes.ts';
+import { type Api, arrayAt, invalid, type Json, member, objectAt, oneOf, stringAt } from '../shapes.ts';
 
 const MAX_LISTED = 128;
 const NAME = /^[a-zA-Z0-9_-]{1,128}$/;
@@ -30,12 +30,24 @@ const TOOL_TYPES = {
 };
 
 /** A hosted tool is named by its type, an MCP server by its label. */
-export type Tool = { type: string; name: string; namespace?: string; deferred?: boolean };
+export type Tool = {
+  type: string;
+  name: string;
+  namespace?: string;
+  deferred?: boolean;
+  /** The top-level definition that holds it. */
+  definition?: Json;
+  /** Defined in the history, not in `tools`. */
+  added?: boolean;
+  /** A deferred tool that a search has returned. */
+  loaded?: boolean;
+  removed?: boolean;
+};
 
 export type Choice = { offered: string[]; required: boolean };
 
 /** Reads a definition or a reference to one. Chat nests the fields under the type; Responses keeps them flat. */
-function identify(api: Api, value: unknown, path: string): { tool: Tool; fields: Json; param: string } {
+export function identify(api: Api, value: unknown, path: string): { tool: Tool; fields: Json; param: string } {
   const outer = objectAt(value, path);
   const type = oneOf(outer.type, `${path}.type`, TOOL_TYPES[api]);
   const param = api === 'chat' ? `${path}.${type}` : path;
@@ -60,7 +72,11 @@ export function readTools(api: Api, list: unknown, path = 'tools'): Tool[] {
     seen.add(identity);
 
     if (tool.type === 'namespace') {
-      return readTools(api, fields.tools, `${param}.tools`).map((inner) => ({ ...inner, namespace: tool.name }));
+      return readTools(api, fields.tools, `${param}.tools`).map((inner) => ({
+        ...inner,
+        namespace: tool.name,
+        definition: fields,
+      }));
     }
     if (tool.type === 'function' && fields.parameters != null) {
       const schema = objectAt(fields.parameters, `${param}.parameters`);
@@ -69,7 +85,16 @@ export function readTools(api: Api, list: unknown, path = 'tools'): Tool[] {
         throw invalid(`${param}.parameters`, message, 'invalid_function_parameters');
       }
     }
-    return [{ ...tool, deferred: fields.defer_loading === true }];
+    return [{ ...tool, deferred: fields.defer_loading === true, definition: fields }];
+  });
+}
+
+/** The tools as the model first sees them: a deferred one keeps its schema out of the prompt until it is loaded. */
+export function shownTools(definitions: unknown[]): unknown[] {
+  return definitions.map((value) => {
+    const tool = objectAt(value, 'tools');
+    if (tool.defer_loading === true) return { ...tool, parameters: undefined, format: undefined };
+    return Array.isArray(tool.tools) ? { ...tool, tools: shownTools(tool.tools) } : tool;
   });
 }
 
@@ -98,7 +123,7 @@ export function readChoice(api: Api, body: Json, tools: Tool[], masks: Settings[
     const { type, name } = identify(api, reference, path).tool;
     const tool = tools.find((candidate) => candidate.type === type && candidate.name === name && !candidate.namespace);
     if (!tool) throw invalid('tool_choice', `Tool choice '${name}' not found in 'tools' parameter.`, null);
-    if (tool.deferred || type === 'tool_search') {
+    if (tool.deferred || tool.added || type === 'tool_search') {
       throw invalid('tool_choice', `Tool '${name}' cannot be named in 'tool_choice'.`, null);
     }
     return tool;

@@ -1,6 +1,7 @@
 import type { Settings } from '../types.ts';
-import { REASONING_TOKENS, type Result } from './generate.ts';
-import type { Api, Json } from './shapes.ts';
+import { REASONING_TOKENS } from '../text.ts';
+import type { Result } from './generate.ts';
+import type { Api, Json } from '../shapes.ts';
 
 /** The reply's `usage` member. */
 export function reportUsage(api: Api, result: Result, report: Settings['reportUsage']): Json | undefined {

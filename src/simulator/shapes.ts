@@ -1,6 +1,7 @@
-import { Refusal, type Turn } from '../types.ts';
+import { Refusal } from './types.ts';
 
-export type Api = Turn['api'];
+/** OpenAI's two APIs. */
+export type Api = 'responses' | 'chat';
 export type Json = Record<string, unknown>;
 
 export function isObject(value: unknown): value is Json {
