@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { ANTHROPIC_PATH, anthropicFormat } from './anthropic/index.ts';
 import { PrefixCache } from './cache.ts';
 import { parseBody, readBody, send } from './http.ts';
 import { defaultModel } from './model.ts';
@@ -32,6 +33,7 @@ export function withDefaults(options: Partial<Settings>): Settings {
   return {
     masks: options.masks ?? 'obey',
     inBand: options.inBand ?? 'obey',
+    looseBinding: options.looseBinding ?? false,
     sharedOpening: options.sharedOpening ?? 'cached',
     model: options.model ?? defaultModel,
     cache: options.cache ?? 'on',
@@ -48,16 +50,20 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
   const settings = withDefaults(options);
   const requests: RecordedRequest[] = [];
   const totals = { requests: 0, input: 0, cached: 0, written: 0, output: 0 };
-  const format = openaiFormat({ settings, now, cache: new PrefixCache(settings, now) });
+  const provider = { settings, now, cache: new PrefixCache(settings, now) };
+  const openai = openaiFormat(provider);
+  const others = [{ paths: ANTHROPIC_PATH, format: anthropicFormat(provider) }];
 
   async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = 'GET', url: path = '/', headers } = request;
     const raw = await readBody(request);
+    const url = new URL(path, 'http://simulator');
+    const format = others.find(({ paths }) => paths.test(url.pathname))?.format ?? openai;
     let body: unknown;
     let reply: Reply;
     try {
       body = parseBody(raw, headers['content-encoding']);
-      reply = format.handle({ method, url: new URL(path, 'http://simulator'), headers, body });
+      reply = format.handle({ method, url, headers, body });
     } catch (error) {
       const refusal = error instanceof Refusal ? error : new Refusal(500, `The simulator failed: ${String(error)}`);
       reply = { status: refusal.status, json: JSON.stringify(format.errorBody(refusal)) };

@@ -30,6 +30,8 @@ export type Settings = {
   masks: 'obey' | 'ignore' | 'refuse';
   /** Tool changes in the history. With `ignore`, a removed tool can still be called. */
   inBand: 'obey' | 'ignore' | 'refuse';
+  /** Lets changed thinking through on the Anthropic models that refuse it for some accounts only. */
+  looseBinding: boolean;
   /** Whether the tools and leading instructions are cached on their own when no breakpoint marks them. */
   sharedOpening: 'cached' | 'needs-breakpoint';
   model: (turn: Turn) => Answer;

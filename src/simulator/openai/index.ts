@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import { bearerToken } from '../http.ts';
 import { type Format, type Provider, Refusal } from '../types.ts';
 import { createChatCompletion } from './chat.ts';
 import { LISTED_MODELS } from './models.ts';
@@ -7,7 +8,7 @@ import { invalid, isObject, type Json } from '../shapes.ts';
 
 /** Any key is valid. Each has its own cache and stored responses, per organization and project. */
 function accountOf(headers: IncomingHttpHeaders): string {
-  const key = /^Bearer +(\S+)/i.exec(headers.authorization ?? '')?.[1];
+  const key = bearerToken(headers);
   if (!key) {
     const message = "You didn't provide an API key. Send it in an Authorization header, as 'Bearer YOUR_KEY'.";
     throw new Refusal(401, message);

@@ -1,0 +1,42 @@
+import { bearerToken } from '../http.ts';
+import { isObject } from '../shapes.ts';
+import { newId, tokensIn } from '../text.ts';
+import { type Format, type Provider, Refusal } from '../types.ts';
+import { generate, prepare } from './generate.ts';
+import { replyTo } from './reply.ts';
+import { readRequest, refuse } from './request.ts';
+import { readMismatch } from './thinking.ts';
+
+export const ANTHROPIC_PATH = /^\/v1\/messages(\/count_tokens)?$/;
+
+const ERROR_TYPES: Record<number, string> = { 401: 'authentication_error', 404: 'not_found_error', 500: 'api_error' };
+
+export function anthropicFormat(provider: Provider): Format {
+  const { settings } = provider;
+  return {
+    handle({ method, url, headers, body }) {
+      const account = String(headers['x-api-key'] ?? bearerToken(headers) ?? '');
+      if (!account) throw new Refusal(401, 'x-api-key header is required');
+      if (method !== 'POST') throw new Refusal(405, 'Method Not Allowed');
+      if (!isObject(body)) throw refuse('The request body is not valid JSON.');
+      const betas = String(headers['anthropic-beta'] ?? '').split(/\s*,\s*/);
+      const request = readRequest(body, betas, settings.inBand);
+      if (url.pathname.endsWith('/count_tokens')) {
+        const { prompt } = prepare(provider, account, request, readMismatch(request, settings));
+        return { json: JSON.stringify({ input_tokens: tokensIn(prompt.text.length) }) };
+      }
+      if (!Number.isInteger(body.max_tokens)) throw refuse('max_tokens: Field required');
+      return replyTo(request, generate(provider, account, request), settings);
+    },
+    errorBody: ({ status, message, code, param }) => ({
+      type: 'error',
+      error: {
+        type: ERROR_TYPES[status] ?? 'invalid_request_error',
+        message,
+        // A fault in a member's shape names a param, and has no code in this API.
+        details: code && !param ? { error_code: code } : undefined,
+      },
+      request_id: newId('req_'),
+    }),
+  };
+}
