@@ -54,7 +54,7 @@ services:
     <<: *service
     image: redis:7.4-alpine
     user: redis
-    command: [redis-server, --appendonly, 'yes', --maxmemory, 512mb, --maxmemory-policy, volatile-lru]
+    command: [redis-server, --appendonly, 'yes', --maxmemory, 512mb]
     healthcheck:
       test: [CMD, redis-cli, ping]
       interval: 5s

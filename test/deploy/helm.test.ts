@@ -78,8 +78,6 @@ t.test('a port with no peers is closed', { skip }, async (t) => {
 
 t.test("several replicas, with the shipped rules narrowed to the release's job", { skip }, async (t) => {
   const { Deployment, PodDisruptionBudget, PrometheusRule, ServiceMonitor, ConfigMap } = render(...EVERYTHING);
-  const { env } = Deployment.spec.template.spec.containers[0];
-  t.equal(loadConfig(Object.fromEntries(env.map(({ name, value }) => [name, value]))).policy.mode, 'observe');
   t.same(PodDisruptionBudget.spec.selector, Deployment.spec.selector);
   t.equal(ServiceMonitor.metadata.labels.release, 'stack');
   t.has(ServiceMonitor.spec.endpoints[0].relabelings, [{ targetLabel: 'job', replacement: 'ai/toolpin' }]);
@@ -96,4 +94,9 @@ t.test("several replicas, with the shipped rules narrowed to the release's job",
   writeFileSync(file, stringify(PrometheusRule.spec));
   const { ok, output } = run(promtool.path, ['check', 'rules', file]);
   t.ok(ok, 'promtool check rules', { output });
+});
+
+t.test('toolpin takes the settings that the chart gives it', { skip }, async (t) => {
+  const { env } = render(...EVERYTHING).Deployment.spec.template.spec.containers[0];
+  t.equal(loadConfig(Object.fromEntries(env.map(({ name, value }) => [name, value]))).policy.mode, 'observe');
 });
