@@ -5,6 +5,11 @@ import { ConfigError } from './config/error.ts';
 /** Where a client on this machine reaches a server that listens on every address. */
 const LOCAL_NAMES: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
 
+export function localUrl(host: string, port: number): string {
+  const name = LOCAL_NAMES[host] ?? host;
+  return `http://${isIPv6(name) ? `[${name}]` : name}:${port}`;
+}
+
 /** Starts a server and returns its URL. A failure names `portSetting` or the host's setting. */
 export async function listen(
   server: FastifyInstance,
@@ -22,6 +27,5 @@ export async function listen(
     if (syscall) throw new ConfigError(`TOOLPIN_HOST is not an address that this machine can listen on (${code})`);
     throw error;
   }
-  const name = LOCAL_NAMES[host] ?? host;
-  return `http://${isIPv6(name) ? `[${name}]` : name}:${(server.server.address() as AddressInfo).port}`;
+  return localUrl(host, (server.server.address() as AddressInfo).port);
 }

@@ -2,8 +2,11 @@ import pino, { type Logger } from 'pino';
 import { createAdmin } from './admin/server.ts';
 import type { Clock } from './clock.ts';
 import type { Config } from './config/config.ts';
+import { LiveConfig } from './config/live.ts';
+import { openState } from './engine/state.ts';
 import type { Report } from './ledger/report.ts';
 import { listen } from './listen.ts';
+import { createDispatcher } from './outbound.ts';
 import { createProxy } from './proxy/server.ts';
 import { openStore } from './store/open.ts';
 import type { Store } from './store/store.ts';
@@ -24,6 +27,8 @@ export interface Toolpin {
   /** The proxy's origin, such as `http://127.0.0.1:8787`. */
   url: string;
   adminUrl: string;
+  /** Puts a new config in force, and says whether it did. If `load` throws, the old one stays. */
+  reload: (load: () => Config) => boolean;
   /** Lets open requests finish, and then stops. It may be called again. */
   close: () => Promise<void>;
 }
@@ -31,9 +36,13 @@ export interface Toolpin {
 /** Wires the proxy, the store, telemetry and the admin port together, and starts listening. */
 export async function startToolpin(options: ToolpinOptions): Promise<Toolpin> {
   const { now = Date.now, log = pino({ enabled: false }), onReport } = options;
-  const config = (): Config => options.config;
+  const live = new LiveConfig(options.config, log);
+  const config = live.current;
   const store = options.store ?? (await openStore(config().store, { now, log }));
-  const telemetry = createTelemetry({ config, now, log });
+  const state = openState(store, now);
+  const dispatcher = createDispatcher(config().outbound);
+  const telemetry = createTelemetry({ config, store, now, log, dispatcher });
+  live.exportTo(telemetry.metrics.registry);
   registerStoreMetrics(telemetry.metrics.registry, store);
   let closed: Promise<void> | undefined;
 
@@ -42,13 +51,21 @@ export async function startToolpin(options: ToolpinOptions): Promise<Toolpin> {
     onReport?.(finished);
   }
 
-  const proxy = createProxy({ config, store, now, log, report });
-  const admin = createAdmin({ config, metrics: telemetry.metrics, isReady: () => !closed, storeHealth: store.health });
+  const proxy = createProxy({ config, state, dispatcher, log, report });
+  const admin = createAdmin({
+    config,
+    state,
+    metrics: telemetry.metrics,
+    journal: telemetry.journal,
+    isReady: () => !closed,
+    storeHealth: store.health,
+  });
 
   // The admin port outlives the proxy, so that health checks pass while streams finish.
   async function stop(): Promise<void> {
     await proxy.close();
     await telemetry.close();
+    await dispatcher.destroy();
     await admin.close();
     if (!options.store) await store.close();
   }
@@ -58,7 +75,8 @@ export async function startToolpin(options: ToolpinOptions): Promise<Toolpin> {
     const { host, port, adminPort } = config();
     const url = await listen(proxy, host, port, 'TOOLPIN_PORT');
     const adminUrl = await listen(admin, host, adminPort, 'TOOLPIN_ADMIN_PORT');
-    return { url, adminUrl, close };
+    telemetry.adminUrl = adminUrl;
+    return { url, adminUrl, reload: (load) => live.reload(load), close };
   } catch (error) {
     await close();
     throw error;

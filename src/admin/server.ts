@@ -1,27 +1,30 @@
 import Fastify, { type FastifyInstance } from 'fastify';
 import type { Config } from '../config/config.ts';
-import { isForeign, isLoopback } from '../proxy/origin.ts';
+import type { State } from '../engine/state.ts';
+import type { Journal } from '../journal/journal.ts';
 import type { StoreHealth } from '../store/store.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
+import { adminApi } from './api.ts';
+import { refuseForeignPages } from './guard.ts';
 
 export interface AdminOptions {
   config: () => Config;
+  state: State;
   metrics: Metrics;
+  journal: Journal;
   /** Whether the proxy takes new requests. */
   isReady: () => boolean;
   storeHealth?: StoreHealth;
 }
 
-export function createAdmin({ config, metrics, isReady, storeHealth }: AdminOptions): FastifyInstance {
+export function createAdmin({ config, state, metrics, journal, isReady, storeHealth }: AdminOptions): FastifyInstance {
   const admin = Fastify({ forceCloseConnections: true });
 
-  admin.addHook('onRequest', async (request, reply) => {
+  admin.addHook('onRequest', async (_request, reply) => {
     reply.headers({ 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' });
-    if (isLoopback(config().host) && isForeign(request.headers)) {
-      return reply.code(403).send({ error: 'toolpin listens on loopback, so Host and Origin must be loopback names' });
-    }
-    return undefined;
   });
+  admin.addHook('onRequest', refuseForeignPages(config));
+  admin.register(async (api) => adminApi(api, config, state, journal), { prefix: '/api' });
 
   admin.get('/metrics', async (_request, reply) =>
     reply.type(metrics.registry.contentType).send(await metrics.scrape()),
@@ -33,7 +36,7 @@ export function createAdmin({ config, metrics, isReady, storeHealth }: AdminOpti
     return storeHealth?.up === false ? 'ready, but the store is down\n' : 'ready\n';
   });
   admin.setNotFoundHandler(async (_request, reply) =>
-    reply.code(404).send({ error: "this is toolpin's admin port, which serves /metrics, /healthz and /readyz" }),
+    reply.code(404).send({ error: "this is toolpin's admin port, which serves /metrics, /healthz, /readyz and /api" }),
   );
   return admin;
 }

@@ -3,7 +3,8 @@ import type { Edit } from '../json/splice.ts';
 import type { Usage } from '../ledger/report.ts';
 import type { Capabilities } from '../models/capabilities.ts';
 import type { Choice, Plan } from '../pins/plan.ts';
-import type { ToolList } from '../pins/tools.ts';
+import type { Tool, ToolList } from '../pins/tools.ts';
+import type { NeutralTool } from './neutral.ts';
 
 /** One wire format. Nothing outside `src/apis` knows a provider's JSON. */
 export interface Api {
@@ -12,6 +13,8 @@ export interface Api {
   read(bytes: Buffer, path: string): Prompt;
   /** Reads the reply to a request that went out as the app sent it, read or not. */
   plainReply(): Reply;
+  /** A pin file's tool in this format, if the format can take it. */
+  render(tool: NeutralTool): Tool | undefined;
 }
 
 /** Where the history holds something that the model said. */

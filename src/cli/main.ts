@@ -3,7 +3,10 @@ import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { ConfigError } from '../config/error.ts';
 import { probeCommand } from './probe.ts';
+import type { CheckOptions } from './check.ts';
+import { addPinsCommands } from './pins-commands.ts';
 import { replayCommand } from './replay.ts';
+import { reportCommand } from './report.ts';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<string, string>;
 
@@ -19,8 +22,10 @@ Settings, from the environment or a .env file in the working folder:
   TOOLPIN_TENANT         the tenant of requests that name none
   TOOLPIN_STORE          a folder, a redis:// or rediss:// URL, or memory (your state folder)
   TOOLPIN_ALERT_WEBHOOK  gets a JSON POST when an alert fires or resolves
+  TOOLPIN_RUNBOOK_URL    the runbooks that alerts link to (the admin port's /runbooks)
   TOOLPIN_PROXY_TOKEN    if set, callers must send it as x-toolpin-token
-  TOOLPIN_ADMIN_TOKEN    the admin port's bearer token`;
+  TOOLPIN_ADMIN_TOKEN    the admin port's bearer token
+  TOOLPIN_CONFIG         a YAML file: upstreams, tenants, credentials, pin files, prices`;
 
 const program = new Command('toolpin')
   .description(description!)
@@ -41,7 +46,17 @@ program
   .action(async () => (await import('./demo.ts')).demo());
 
 program.addCommand(probeCommand.copyInheritedSettings(program));
+program
+  .command('check [file]')
+  .description('validate and summarise the settings and the config file')
+  .option('--connect [upstreams...]', 'also try the store and the upstreams (all of them)')
+  .option('--fingerprint <variable>', 'only print the fingerprint of the key in this environment variable')
+  .action(async (file: string | undefined, options: CheckOptions) => (await import('./check.ts')).check(file, options));
+
+addPinsCommands(program);
+
 program.addCommand(replayCommand.copyInheritedSettings(program));
+program.addCommand(reportCommand.copyInheritedSettings(program));
 
 try {
   // Commander's own default command would take a mistyped command for an argument to serve.

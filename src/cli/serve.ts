@@ -41,7 +41,7 @@ function announce(toolpin: Toolpin, config: Config, log: Logger): void {
 
 function stopGracefully(toolpin: Toolpin, log: Logger): void {
   let stoppingSince: number | undefined;
-  const closer = closeWithGrace({ delay: GRACE_MS, logger: log, skip: ['SIGINT'] }, async ({ err }) => {
+  const closer = closeWithGrace({ delay: GRACE_MS, logger: log, skip: ['SIGINT', 'SIGHUP'] }, async ({ err }) => {
     stoppingSince = Date.now();
     if (err) log.fatal({ stack: err.stack }, 'toolpin failed');
     log.info('stopping once open requests have finished; a second signal stops at once');
@@ -57,9 +57,12 @@ function stopGracefully(toolpin: Toolpin, log: Logger): void {
 }
 
 export async function serve(): Promise<void> {
-  const config = loadConfig(withEnvFile(process.env));
+  const load = (): Config => loadConfig(withEnvFile(process.env));
+  const config = load();
   const log = createLogger();
   const toolpin = await startToolpin({ config, log });
   stopGracefully(toolpin, log);
+  // A terminal that closes sends SIGHUP too, and with no file to reload that can only mean stop.
+  if (config.path !== undefined || !process.stdout.isTTY) process.on('SIGHUP', () => toolpin.reload(load));
   announce(toolpin, config, log);
 }

@@ -1,11 +1,16 @@
 import type { Capabilities } from '../models/capabilities.ts';
+import type { PriceOverride } from '../models/prices.ts';
+import type { PinFile } from '../pin-files/pin-file.ts';
 import type { StoreLocation } from '../store/location.ts';
 import type { Secret } from './secret.ts';
+
+export type Env = Readonly<Record<string, string | undefined>>;
 
 export const MODES = ['auto', 'observe', 'order', 'always'] as const;
 export type Mode = (typeof MODES)[number];
 
-export type Provider = 'openai' | 'anthropic' | 'gemini';
+export const PROVIDERS = ['openai', 'anthropic', 'gemini'] as const;
+export type Provider = (typeof PROVIDERS)[number];
 
 export interface Upstream {
   /** `openai`, `anthropic`, `gemini` or a name from the config file. */
@@ -17,6 +22,8 @@ export interface Upstream {
   /** Model aliases and Azure deployments, to the model they stand for. */
   aliases: ReadonlyMap<string, string>;
   capabilities: Partial<Capabilities>;
+  /** The first that matches takes the place of the published price. */
+  prices: readonly PriceOverride[];
 }
 
 /** What toolpin may do for one tenant. */
@@ -28,7 +35,33 @@ export interface Policy {
   holdoutPercent: number;
 }
 
+/** Who shares a scope with whom. */
+export interface Credentials {
+  /** A group's name, by a key's fingerprint. */
+  groupByKey: ReadonlyMap<string, string>;
+  groupByIdentity: ReadonlyMap<string, string>;
+  /** A header that stands in for the key, on a request that carries this token. */
+  identity: { header: string; token: Secret } | undefined;
+}
+
+/** A pin file, and whom it is for. An absent list admits everyone. */
+export interface PinFileRule {
+  file: PinFile;
+  groups: readonly string[] | undefined;
+  tenants: readonly string[] | undefined;
+}
+
+export interface Outbound {
+  httpProxy: Secret | undefined;
+  httpsProxy: Secret | undefined;
+  noProxy: string;
+  /** Trusted beside the default roots, in PEM. */
+  certificates: readonly string[];
+}
+
 export interface Config {
+  /** Of the config file. */
+  path: string | undefined;
   host: string;
   port: number;
   adminPort: number;
@@ -39,7 +72,14 @@ export interface Config {
   policy: Policy;
   tenants: ReadonlyMap<string, Policy>;
   store: StoreLocation;
+  credentials: Credentials;
+  pinFiles: readonly PinFileRule[];
+  outbound: Outbound;
+  /** What is valid, and may not be what the operator meant. */
+  warnings: readonly string[];
   alertWebhook: Secret | undefined;
+  /** The page of runbooks that alerts link to, in place of the admin port's. */
+  runbookUrl: string | undefined;
   proxyToken: Secret | undefined;
   adminToken: Secret | undefined;
 }

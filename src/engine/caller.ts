@@ -1,4 +1,5 @@
 import type { Policy, Upstream } from '../config/config.ts';
+import type { PinFile } from '../pin-files/pin-file.ts';
 
 /** Who is asking, as far as state is concerned. */
 export interface Caller {
@@ -7,9 +8,11 @@ export interface Caller {
   policy: Policy;
   /** The store space that holds all of this scope's records. */
   scope: string;
+  /** Those that the config names for this credential and tenant. */
+  pinFiles?: readonly PinFile[];
 }
 
-const NO_TENANT = '-';
+export const NO_TENANT = '-';
 
 /** What the names of all scopes, or of one tenant's, start with. */
 export function scopePrefix(tenant?: string): string {

@@ -45,6 +45,11 @@ export class Definitions {
     return list;
   }
 
+  /** After a purge, nothing may be taken to be on record. */
+  forget(): void {
+    for (const cache of [this.#tools, this.#lists, this.#savedAt]) cache.clear();
+  }
+
   /** `unsure`: the store may have lost what this process saved, as after a purge. */
   saveList(scope: string, list: ToolList, unsure: boolean): Promise<unknown>[] {
     if (list.tools.length === 0) return [];

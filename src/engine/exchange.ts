@@ -3,8 +3,9 @@ import type { Api, Reply, Rewrite, RewriteKind } from '../apis/api.ts';
 import { Unreadable } from '../json/scan.ts';
 import { splice } from '../json/splice.ts';
 import type { Report, Usage } from '../ledger/report.ts';
-import { resolveModel, type Model } from '../models/model.ts';
+import { requestedModel, resolveModel, type Model } from '../models/model.ts';
 import { inputCost } from '../models/prices.ts';
+import { filedList } from '../pin-files/pin-file.ts';
 import { ownPlan, type Plan } from '../pins/plan.ts';
 import { plan } from '../pins/planner.ts';
 import { NO_TOOLS } from '../pins/tools.ts';
@@ -92,11 +93,13 @@ export class Exchange {
     try {
       const prompt = this.#api.read(body, path);
       const now = state.now();
-      const model = (this.#model = resolveModel(caller.upstream, prompt.model, now));
+      const requested = requestedModel(caller.upstream, path, prompt.model);
+      const model = (this.#model = resolveModel(caller.upstream, requested, now));
+      const filed = filedList(caller.pinFiles ?? [], this.#api, prompt.tools);
       failure = 'store-down';
       const recalled = await within(
         RECALL_DEADLINE_MS,
-        recall(state, { caller, api: this.#api.name, prompt, model, now }),
+        recall(state, { caller, api: this.#api.name, prompt, model, now, filed }),
       );
       failure = 'internal-error';
       this.#use(recalled, plan(recalled.situation), recalled.suspended);

@@ -25,6 +25,8 @@ export interface Request {
   prompt: Prompt;
   model: Model;
   now: number;
+  /** The list of the pin file that applies. */
+  filed: ToolList | undefined;
 }
 
 /** A request, with everything remembered about it. */
@@ -179,7 +181,7 @@ export async function recall(state: State, request: Request): Promise<Recalled> 
     previous,
     agent,
     ...choices,
-    filed: undefined,
+    filed: request.filed,
     warmth: {
       depths: previous?.exact ? previous.turn.depths : [],
       openings: agent.openings,

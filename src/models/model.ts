@@ -5,6 +5,7 @@ import { capabilitiesOf, type Capabilities } from './capabilities.ts';
 import { publishedTariff, type Tariff } from './prices.ts';
 
 const MAX_NAME_LENGTH = 200;
+const DEPLOYMENT = /\/openai\/deployments\/([^/]+)\//;
 
 export interface Model {
   /** The model's own name, where the request used an alias. */
@@ -14,6 +15,11 @@ export interface Model {
 }
 
 const resolved = new WeakMap<Upstream, LRUCache<string, Model & { hour: number }>>();
+
+/** Azure goes by the deployment in the path, whatever the body says. `path` is what follows the upstream's own. */
+export function requestedModel({ url }: Upstream, path: string, named: string): string {
+  return DEPLOYMENT.exec(url.pathname.replace(/\/$/, '') + path)?.[1] ?? named;
+}
 
 export function resolveModel(upstream: Upstream, requested: string, now: number): Model {
   let models = resolved.get(upstream);
@@ -25,7 +31,8 @@ export function resolveModel(upstream: Upstream, requested: string, now: number)
   if (model?.hour !== hour) {
     const name = upstream.aliases.get(alias) ?? alias;
     const capabilities = capabilitiesOf(name, upstream.url.hostname, upstream.capabilities);
-    models.set(alias, (model = { name, capabilities, tariff: publishedTariff(name, now), hour }));
+    const tariff = upstream.prices.find(({ matches }) => matches(name))?.tariff ?? publishedTariff(name, now);
+    models.set(alias, (model = { name, capabilities, tariff, hour }));
   }
   return model;
 }

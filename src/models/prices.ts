@@ -12,6 +12,11 @@ export interface Rates {
 /** A model's rates, which may depend on the size of the prompt. */
 export type Tariff = (inputTokens: number) => Rates;
 
+export interface PriceOverride {
+  matches: (model: string) => boolean;
+  tariff: Tariff;
+}
+
 /** What the planner weighs with when a model has no price. Only the ratios matter, and they are never shown. */
 export const RELATIVE_RATES: Rates = { input: 1, read: 0.1, write: 1.25, writeLong: 2 };
 

@@ -1,7 +1,9 @@
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { TENANT_NAME, TENANT_RULE, type Config, type Upstream } from '../config/config.ts';
+import { pinFilesFor } from '../config/credentials.ts';
 import { scopeName, type Caller } from '../engine/caller.ts';
 import { digest } from '../hash.ts';
+import { principalOf } from './credential.ts';
 import { ProxyError } from './errors.ts';
 import { isForeign, isLoopback } from './origin.ts';
 
@@ -34,10 +36,10 @@ export function upstreamPath({ url }: Upstream, { path, query }: Route): string 
   return (base + path || '/') + search;
 }
 
-function credentialOf(headers: IncomingHttpHeaders, query: string | undefined): string {
+function credentialOf(headers: IncomingHttpHeaders, query: string | undefined): string[] {
   const names = Object.keys(headers).filter((name) => CREDENTIAL_HEADER.test(name) && !NOT_A_CREDENTIAL.test(name));
   const lines = names.sort().map((name) => `${name}:${String(headers[name])}`);
-  return [...lines, ...(query?.match(CREDENTIAL_PARAMETER) ?? []).map((pair) => pair.replace('&', ''))].join('\n');
+  return [...lines, ...(query?.match(CREDENTIAL_PARAMETER) ?? []).map((pair) => pair.replace('&', ''))];
 }
 
 function admit(headers: IncomingHttpHeaders, config: Config): void {
@@ -71,7 +73,9 @@ export function identify({ headers }: IncomingMessage, to: Route, config: Config
   }
   if (DOT_SEGMENT.test(to.path)) throw new ProxyError('bad_path', "a path may not hold '..'.");
 
-  const credential = digest(`${upstream.url.href}\n${credentialOf(headers, to.query)}`);
+  const { lines, group } = principalOf(credentialOf(headers, to.query), headers, config.credentials);
+  const credential = digest(`${upstream.url.href}\n${lines.join('\n')}`);
   const policy = (tenant === undefined ? undefined : config.tenants.get(tenant)) ?? config.policy;
-  return { upstream, tenant, policy, scope: scopeName(tenant, upstream.name, credential) };
+  const scope = scopeName(tenant, upstream.name, credential);
+  return { upstream, tenant, policy, scope, pinFiles: pinFilesFor(config, tenant, group) };
 }

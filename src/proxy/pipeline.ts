@@ -41,6 +41,7 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
     }
     const { upstream } = caller;
     const headers = headersForUpstream(request.headers);
+    if (config.credentials.identity) headers[config.credentials.identity.header] = undefined;
     const call: Call = {
       dispatcher: proxy.dispatcher,
       upstream,

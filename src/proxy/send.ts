@@ -1,22 +1,11 @@
 import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
 import type { Readable, Transform } from 'node:stream';
-import { Agent, type Dispatcher } from 'undici';
+import type { Dispatcher } from 'undici';
 import type { Upstream } from '../config/config.ts';
 import { ProxyError } from './errors.ts';
 
 /** Below this, one copy costs less than several writes. */
 const JOIN_BELOW_BYTES = 32 * 1024;
-
-export function createDispatcher(): Dispatcher {
-  return new Agent({
-    // A model may think for many minutes. The app's own timeout ends the request, by hanging up.
-    headersTimeout: 0,
-    bodyTimeout: 0,
-    // Shorter than any upstream's, so that a connection is not reused just as the other side closes it.
-    keepAliveTimeout: 4000,
-    keepAliveMaxTimeout: 30_000,
-  });
-}
 
 export interface Call {
   dispatcher: Dispatcher;

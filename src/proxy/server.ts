@@ -1,25 +1,24 @@
 import fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
-import { HOUR, type Clock } from '../clock.ts';
+import type { Dispatcher } from 'undici';
+import { HOUR } from '../clock.ts';
 import type { Config } from '../config/config.ts';
 import { describeFault } from '../engine/exchange.ts';
-import { openState } from '../engine/state.ts';
+import type { State } from '../engine/state.ts';
 import type { Report } from '../ledger/report.ts';
-import type { Store } from '../store/store.ts';
 import { handle, type Proxy } from './pipeline.ts';
-import { createDispatcher } from './send.ts';
 
 export interface ProxyOptions {
   config: () => Config;
-  store: Store;
-  now: Clock;
+  state: State;
+  dispatcher: Dispatcher;
   report: (report: Report) => void;
   log: Logger;
 }
 
 /** The HTTP edge. Closing it lets open streams finish and be accounted for. */
-export function createProxy({ config, store, now, report, log }: ProxyOptions): FastifyInstance {
-  const proxy: Proxy = { config, report, log, state: openState(store, now), dispatcher: createDispatcher() };
+export function createProxy({ config, state, dispatcher, report, log }: ProxyOptions): FastifyInstance {
+  const proxy: Proxy = { config, report, log, state, dispatcher };
   const open = new Set<Promise<void>>();
   let closing = false;
 
@@ -59,7 +58,6 @@ export function createProxy({ config, store, now, report, log }: ProxyOptions): 
   server.addHook('onClose', async () => {
     await Promise.all(open);
     await proxy.state.agents.flush();
-    await proxy.dispatcher.destroy();
   });
   return server;
 }

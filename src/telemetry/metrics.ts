@@ -2,7 +2,7 @@ import { type Metric, Registry } from 'prom-client';
 import type { Clock } from '../clock.ts';
 import type { Report } from '../ledger/report.ts';
 import { SeriesTable } from './series.ts';
-import { type Distribution, Totals } from './totals.ts';
+import { type ArmFigure, type Distribution, Totals } from './totals.ts';
 
 interface Sample {
   value: number;
@@ -30,6 +30,10 @@ function counter(name: string, help: string, read: (totals: Totals) => number | 
 
 function by(label: string, sums: ReadonlyMap<string, number>, more: Sample['labels'] = {}): Sample[] {
   return [...sums].map(([key, value]) => ({ value, labels: { ...more, [label]: key } }));
+}
+
+function byArm(name: string, help: string, figure: ArmFigure): Family {
+  return labelled(`arm_${name}`, `${help}, by arm of the holdout.`, (totals) => by('arm', totals.arms[figure]));
 }
 
 function histogram(name: string, help: string, read: (totals: Totals) => Distribution): Family {
@@ -63,6 +67,12 @@ const FAMILIES: Family[] = [
   labelled('missed_dollars_total', 'What the missed tokens cost, by cause.', (t) => by('cause', t.missedDollars)),
   counter('input_dollars_total', 'Cost of the input tokens at list prices.', (t) => t.dollars?.paid),
   counter('direct_input_dollars_total', 'An estimate of the same cost with no proxy.', (t) => t.dollars?.direct),
+  counter('auto_input_dollars_total', 'An estimate of the same cost in auto mode.', (t) => t.dollars?.auto),
+  byArm('requests_total', 'Requests with a cached count', 'requests'),
+  byArm('input_tokens_total', 'Their input tokens', 'input'),
+  byArm('cached_tokens_total', 'Their cached tokens', 'cached'),
+  byArm('input_dollars_total', 'Their input cost', 'paid'),
+  byArm('direct_input_dollars_total', 'An estimate of their input cost with no proxy', 'direct'),
   counter('blocked_calls_total', 'Calls to lent tools that were withheld from the app.', (t) => t.blockedCalls),
   labelled('fallbacks_total', "Times that the app's own request replaced the plan.", (t) => by('reason', t.fallbacks)),
   histogram('overhead_seconds', "From the end of the app's body to the upstream request.", (t) => t.overhead),

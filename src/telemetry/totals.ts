@@ -26,6 +26,8 @@ function add<Key>(sums: Map<Key, number>, key: Key, amount: number): void {
   sums.set(key, (sums.get(key) ?? 0) + amount);
 }
 
+export type ArmFigure = 'requests' | 'input' | 'cached' | 'paid' | 'direct';
+
 /** The sums of one series. What nobody has measured stays `undefined`, so that it is never exported as a zero. */
 export class Totals {
   /** By plan, then by outcome. */
@@ -33,13 +35,21 @@ export class Totals {
   readonly missedTokens = new Map<string, number>();
   readonly missedDollars = new Map<string, number>();
   readonly fallbacks = new Map<string, number>();
+  /** Each by arm: `holdout` or `treated`. */
+  readonly arms: Record<ArmFigure, Map<string, number>> = {
+    requests: new Map(),
+    input: new Map(),
+    cached: new Map(),
+    paid: new Map(),
+    direct: new Map(),
+  };
   readonly overhead = new Distribution(OVERHEAD_BOUNDS);
   readonly firstByte = new Distribution(FIRST_BYTE_BOUNDS);
   blockedCalls = 0;
   output: number | undefined;
   unmeasuredInput: number | undefined;
   cache: Record<'input' | 'cached' | 'written' | 'expected' | 'warm' | 'warmZero' | 'collapsed', number> | undefined;
-  dollars: Record<'paid' | 'direct', number> | undefined;
+  dollars: Record<'paid' | 'direct' | 'auto', number> | undefined;
 
   record(report: Report): void {
     let outcomes = this.requests.get(report.plan);
@@ -50,6 +60,19 @@ export class Totals {
     this.overhead.observe(report.overheadMs / 1000);
     if (report.firstByteMs !== undefined) this.firstByte.observe(report.firstByteMs / 1000);
     this.#recordUsage(report);
+    this.#recordArm(report);
+  }
+
+  /** A request that was never recalled was never drawn into an arm. */
+  #recordArm({ agent, holdout, usage, bill }: Report): void {
+    if (agent === undefined || usage?.cached === undefined) return;
+    const arm = holdout ? 'holdout' : 'treated';
+    add(this.arms.requests, arm, 1);
+    add(this.arms.input, arm, usage.input);
+    add(this.arms.cached, arm, usage.cached);
+    if (!bill) return;
+    add(this.arms.paid, arm, bill.paid);
+    add(this.arms.direct, arm, bill.direct);
   }
 
   #recordUsage({ usage, outcome, rollout, warm, expectedTokens, bill, miss }: Report): void {
@@ -69,9 +92,10 @@ export class Totals {
     if (warm && usage.cached === 0) cache.warmZero++;
     if (warm && outcome === 'collapse' && !rollout) cache.collapsed++;
     if (bill) {
-      const dollars = (this.dollars ??= { paid: 0, direct: 0 });
+      const dollars = (this.dollars ??= { paid: 0, direct: 0, auto: 0 });
       dollars.paid += bill.paid;
       dollars.direct += bill.direct;
+      dollars.auto += bill.auto;
     }
     if (miss) add(this.missedTokens, miss.cause, miss.tokens);
     if (miss?.dollars !== undefined) add(this.missedDollars, miss.cause, miss.dollars);

@@ -1,7 +1,7 @@
 import { unescape } from 'node:querystring';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { request } from 'undici';
+import { type Dispatcher, request } from 'undici';
 import { SECOND } from '../clock.ts';
 import type { Secret } from '../config/secret.ts';
 
@@ -31,12 +31,14 @@ function headersFor({ username, password }: URL): Record<string, string> {
 export class Webhook {
   readonly #log: Logger;
   readonly #timing: WebhookTiming;
+  readonly #dispatcher: Dispatcher | undefined;
   readonly #closing = new AbortController();
   #attempt: AbortController | undefined;
   #queue = Promise.resolve();
   #queued = 0;
 
-  constructor(log: Logger, timing: Partial<WebhookTiming> = {}) {
+  constructor(log: Logger, timing: Partial<WebhookTiming> = {}, dispatcher?: Dispatcher) {
+    this.#dispatcher = dispatcher;
     this.#log = log;
     this.#timing = { ...TIMING, ...timing };
   }
@@ -74,7 +76,13 @@ export class Webhook {
     const attempt = (this.#attempt = new AbortController());
     const deadline = setTimeout(() => attempt.abort(), this.#timing.timeoutMs);
     try {
-      const reply = await request(url, { method: 'POST', headers: headersFor(url), body, signal: attempt.signal });
+      const reply = await request(url, {
+        method: 'POST',
+        headers: headersFor(url),
+        body,
+        signal: attempt.signal,
+        dispatcher: this.#dispatcher,
+      });
       await reply.body.dump();
       const status = reply.statusCode;
       return status < 300 ? undefined : { error: `status ${status}`, retry: status === 429 || status >= 500 };

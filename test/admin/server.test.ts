@@ -2,12 +2,19 @@ import t from 'tap';
 import { request } from 'undici';
 import { createAdmin } from '../../src/admin/server.ts';
 import { loadConfig } from '../../src/config/load.ts';
+import { openState } from '../../src/engine/state.ts';
+import { MemoryStore } from '../../src/store/memory.ts';
 import { Metrics } from '../../src/telemetry/metrics.ts';
 
 async function start(t, env = {}) {
   const state = { ready: true };
   const config = loadConfig(env);
-  const admin = createAdmin({ config: () => config, metrics: new Metrics(Date.now), isReady: () => state.ready });
+  const admin = createAdmin({
+    config: () => config,
+    state: openState(new MemoryStore(Date.now), Date.now),
+    metrics: new Metrics(Date.now),
+    isReady: () => state.ready,
+  });
   const url = await admin.listen({ host: '127.0.0.1', port: 0 });
   t.teardown(() => admin.close());
   const get = async (path, headers = {}) => {

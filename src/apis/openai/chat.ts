@@ -6,9 +6,11 @@ import type { Plan } from '../../pins/plan.ts';
 import type { Api, PastReply, Prompt, Rewrite, RewriteKind } from '../api.ts';
 import { NOTHING_LENT } from '../guarded-reply.ts';
 import { contentText, findPastReplies } from '../history.ts';
+import { membersFor } from '../neutral.ts';
 import { ToolReader, type Description } from '../tool-lists.ts';
 import { ChatReply } from './chat-reply.ts';
 import { OpenAiPrompt, type Spelling } from './prompt.ts';
+import { renderTool } from './render.ts';
 
 function appToolName(entry: Fields): string | undefined {
   return entry.type === 'function' || entry.type === 'custom' ? textOf(fieldsOf(entry[entry.type]).name) : undefined;
@@ -91,4 +93,5 @@ export const chat: Api = {
   name: 'chat',
   read: (bytes) => new ChatPrompt(bytes),
   plainReply: () => new ChatReply(NOTHING_LENT, false),
+  render: (tool) => renderTool(SPELLING.tools, tool, [[tool.type, new Map(membersFor(tool, 'chat'))]]),
 };

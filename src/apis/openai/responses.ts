@@ -5,8 +5,10 @@ import type { Plan } from '../../pins/plan.ts';
 import type { Api, PastReply, Prompt, Retrieval, Rewrite } from '../api.ts';
 import { NOTHING_LENT } from '../guarded-reply.ts';
 import { contentText, findPastReplies, type Said } from '../history.ts';
+import { membersFor } from '../neutral.ts';
 import { ToolReader, type Description } from '../tool-lists.ts';
 import { OpenAiPrompt, type Spelling } from './prompt.ts';
+import { renderTool } from './render.ts';
 import { ResponsesReply, type Echo } from './responses-reply.ts';
 
 /** Hosted tools that a mask can list by their type alone. */
@@ -129,6 +131,7 @@ export const responses: Api = {
   name: 'responses',
   read: (bytes) => new ResponsesPrompt(bytes),
   plainReply: () => new ResponsesReply({ lent: NOTHING_LENT, stored: true }),
+  render: (tool) => renderTool(SPELLING.tools, tool, membersFor(tool, 'responses')),
 };
 
 export function storedResponse(handle: string): Retrieval {

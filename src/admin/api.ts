@@ -1,0 +1,70 @@
+import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { type Config, TENANT_NAME, TENANT_RULE } from '../config/config.ts';
+import { ConfigError } from '../config/error.ts';
+import { NO_TENANT } from '../engine/caller.ts';
+import type { State } from '../engine/state.ts';
+import type { Journal } from '../journal/journal.ts';
+import { ExactFile } from '../json/exact.ts';
+import { buildPins } from '../pin-files/build.ts';
+import { printPinFile } from '../pin-files/format.ts';
+import { requireAdmin } from './guard.ts';
+import { listPins, type Pin, purgeTenant, resetPins, type Selection } from './pins.ts';
+
+class ApiError extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+function selectionOf({ params, query }: FastifyRequest): Selection & { tenant: string } {
+  const { tenant } = params as { tenant: string };
+  const { agent } = query as { agent?: unknown };
+  if (tenant !== NO_TENANT && !TENANT_NAME.test(tenant)) {
+    throw new ApiError(400, `a tenant's name is ${TENANT_RULE}, or ${NO_TENANT} for requests that name none`);
+  }
+  if (agent !== undefined && typeof agent !== 'string') throw new ApiError(400, 'name one agent at most');
+  return { tenant, agent };
+}
+
+function exportPins(pins: Pin[]): string {
+  if (pins.length === 0) throw new ApiError(404, 'there is no such pin');
+  const lists = pins.map(({ agent, tools }) => {
+    const definitions = tools.flatMap(({ lendable, definition }) => (lendable && definition) || []);
+    return new ExactFile(`agent ${agent}`, `[${definitions.join(',')}]`);
+  });
+  try {
+    return printPinFile(buildPins(lists).tools);
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    throw new ApiError(409, error.message + (pins.length > 1 ? '; export one agent at a time' : ''));
+  }
+}
+
+export function adminApi(api: FastifyInstance, config: () => Config, state: State, journal: Journal): void {
+  api.addHook('onRequest', requireAdmin(config));
+  api.setErrorHandler((error: NodeJS.ErrnoException & { statusCode?: number }, _request, reply) => {
+    if (error instanceof ApiError) return reply.code(error.status).send({ error: error.message });
+    // A store's own message may quote its URL.
+    const failed = error.statusCode ? 'the request is malformed' : 'the store failed';
+    return reply.code(error.statusCode ?? 503).send({ error: `${failed} (${error.code ?? error.name})` });
+  });
+
+  api.get('/pins', async () => ({ pins: await listPins(state, {}, false) }));
+  api.get('/tenants/:tenant/pins', async (request) => {
+    const { definitions } = request.query as { definitions?: unknown };
+    return { pins: await listPins(state, selectionOf(request), definitions === 'true') };
+  });
+  api.get('/tenants/:tenant/pin-file', async (request, reply) => {
+    const text = exportPins(await listPins(state, selectionOf(request), true));
+    return reply.type('application/json').send(text);
+  });
+  api.delete('/tenants/:tenant/pins', async (request) => ({ reset: await resetPins(state, selectionOf(request)) }));
+  api.delete('/tenants/:tenant', async (request) => {
+    const { tenant } = selectionOf(request);
+    await journal.purge(tenant);
+    return { purged: await purgeTenant(state, tenant) };
+  });
+}

@@ -1,0 +1,115 @@
+import { scopePrefix } from '../engine/caller.ts';
+import { AGENT_LIFETIME, AGENT_PREFIX } from '../engine/keys.ts';
+import type { State } from '../engine/state.ts';
+import { decodeBytes } from '../json/scan.ts';
+import { type Agent, decodeAgent, encodeAgent } from '../ledger/agent.ts';
+import { pinEntries } from '../pins/catalogue.ts';
+import { NO_TOOLS } from '../pins/tools.ts';
+import { update } from '../store/store.ts';
+
+export interface PinnedTool {
+  name: string;
+  bytes: number;
+  /** False for a tool that the provider runs, a name with two live definitions, and one not declared for a day. */
+  lendable: boolean;
+  declared_at: string;
+  /** The JSON as text, so that its numbers and key order survive. */
+  definition?: string | undefined;
+}
+
+export interface Pin {
+  tenant: string;
+  upstream: string;
+  /** The start of the hash that tells one credential's scope from another's. */
+  credential: string;
+  agent: string;
+  api: string;
+  used_at: string;
+  tools: PinnedTool[];
+}
+
+export interface Selection {
+  /** Every tenant, if absent. */
+  tenant?: string | undefined;
+  agent?: string | undefined;
+}
+
+interface Stored {
+  scope: string;
+  key: string;
+  agent: Agent;
+}
+
+const ID_LENGTH = 8;
+
+function agentId(key: string): string {
+  return key.slice(AGENT_PREFIX.length, AGENT_PREFIX.length + ID_LENGTH);
+}
+
+/** Unsaved lessons are written first: they would be missed by a listing, and would undo a reset or a purge. */
+async function scopesOf({ agents, store }: State, tenant: string | undefined): Promise<string[]> {
+  await agents.flush();
+  return (await store.spaces(scopePrefix(tenant))).sort();
+}
+
+async function pinnedAgents(state: State, selection: Selection): Promise<Stored[]> {
+  const found: Stored[] = [];
+  for (const scope of await scopesOf(state, selection.tenant)) {
+    for (const [key, record] of await state.store.list(scope, AGENT_PREFIX)) {
+      if (selection.agent !== undefined && agentId(key) !== selection.agent) continue;
+      const agent = decodeAgent(record);
+      if (agent.catalogue.length > 0) found.push({ scope, key, agent });
+    }
+  }
+  return found.sort((a, b) => b.agent.at - a.agent.at);
+}
+
+async function describe(state: State, { scope, key, agent }: Stored, withDefinitions: boolean): Promise<Pin> {
+  const [tenant = '', upstream = '', credential = ''] = scope.slice(scopePrefix().length).split('/');
+  const lendable = new Set(pinEntries(agent.catalogue, NO_TOOLS, state.now()));
+  const spellings = withDefinitions ? agent.catalogue.map(({ spelling }) => spelling) : [];
+  const texts = new Map((await state.definitions.tools(scope, spellings)).map((tool) => [tool.spelling, tool.text]));
+  const tools = agent.catalogue.map((known): PinnedTool => {
+    const text = texts.get(known.spelling);
+    return {
+      name: known.name,
+      bytes: known.size,
+      lendable: lendable.has(known),
+      declared_at: new Date(known.declaredAt).toISOString(),
+      definition: text && decodeBytes(text),
+    };
+  });
+  const used_at = new Date(agent.at).toISOString();
+  return {
+    tenant,
+    upstream,
+    credential: credential.slice(0, ID_LENGTH),
+    agent: agentId(key),
+    api: agent.api,
+    used_at,
+    tools,
+  };
+}
+
+/** The latest used come first. */
+export async function listPins(state: State, selection: Selection, withDefinitions: boolean): Promise<Pin[]> {
+  const agents = await pinnedAgents(state, selection);
+  return Promise.all(agents.map((stored) => describe(state, stored, withDefinitions)));
+}
+
+/** Forgets what new conversations could borrow. A running one has its list in its own turn record. Returns the count. */
+export async function resetPins(state: State, selection: Selection): Promise<number> {
+  const agents = await pinnedAgents(state, selection);
+  const forget = (record: string | undefined): string | undefined =>
+    record && encodeAgent({ ...decodeAgent(record), catalogue: [], lists: [], reshaped: [] });
+  for (const { scope, key } of agents) await update(state.store, scope, key, AGENT_LIFETIME, forget);
+  return agents.length;
+}
+
+/** Deletes every record of a tenant. Returns the count of its scopes. */
+export async function purgeTenant(state: State, tenant: string): Promise<number> {
+  const scopes = await scopesOf(state, tenant);
+  for (const scope of scopes) await state.store.drop(scope);
+  state.definitions.forget();
+  return scopes.length;
+}

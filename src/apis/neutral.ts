@@ -1,0 +1,64 @@
+import { type Exact, type ExactObject, isObject, stringOf } from '../json/exact.ts';
+
+/** A definition in no API's form. */
+export interface NeutralTool {
+  /** A `custom` tool takes free text in place of arguments. */
+  type: 'function' | 'custom';
+  name: string;
+  /** Those of `COMMON_FIELDS` that it has. One that is absent stays absent: each API has its own default for `strict`. */
+  fields: ExactObject;
+  /** What only one API understands, by that API's name. */
+  apiFields: Map<string, ExactObject>;
+}
+
+export const COMMON_FIELDS: readonly string[] = ['description', 'parameters', 'strict'];
+export const FIELD_APIS: readonly string[] = ['anthropic', 'chat', 'responses'];
+
+/** The members of a tool as `api` takes them, but for its type. */
+export function membersFor({ name, fields, apiFields }: NeutralTool, api: string): [string, Exact][] {
+  return [['name', JSON.stringify(name)], ...fields, ...(apiFields.get(api) ?? [])];
+}
+
+/** The tools of a bare list, a request body, a batch line or an MCP `tools/list` result. */
+export function findToolList(value: Exact | undefined): Exact[] | undefined {
+  if (Array.isArray(value)) return value;
+  return isObject(value) ? findToolList(value.get('tools') ?? value.get('result') ?? value.get('body')) : undefined;
+}
+
+/** Whether this is one page of a longer MCP listing. */
+export function hasMorePages(value: Exact | undefined): boolean {
+  return isObject(value) && (Boolean(stringOf(value.get('nextCursor'))) || hasMorePages(value.get('result')));
+}
+
+export type Sighting = { tool: NeutralTool; api: string } | { hosted: string };
+
+function lift(api: string, type: NeutralTool['type'], source: ExactObject, schemaKey: string): Sighting | undefined {
+  const name = stringOf(source.get('name'));
+  if (!name) return undefined;
+  const rest = new Map(source);
+  for (const key of ['type', 'name', 'cache_control']) rest.delete(key);
+  const fields: ExactObject = new Map();
+  for (const field of COMMON_FIELDS) {
+    const key = field === 'parameters' ? schemaKey : field;
+    const value = rest.get(key);
+    if (value !== undefined) fields.set(field, value);
+    rest.delete(key);
+  }
+  // An MCP tool's title, annotations and output schema are for the client, and never reach the model.
+  const own: [string, ExactObject][] = rest.size > 0 && FIELD_APIS.includes(api) ? [[api, rest]] : [];
+  return { api, tool: { type, name, fields, apiFields: new Map(own) } };
+}
+
+/** Reads a definition in any known form. `undefined` if it is in none. */
+export function toNeutral(definition: Exact): Sighting | undefined {
+  if (!isObject(definition)) return undefined;
+  if (definition.has('inputSchema')) return lift('mcp', 'function', definition, 'inputSchema');
+  if (definition.has('input_schema')) return lift('anthropic', 'function', definition, 'input_schema');
+  const type = stringOf(definition.get('type'));
+  if (type === undefined) return undefined;
+  if (type !== 'function' && type !== 'custom') return { hosted: type };
+  const nested = definition.get(type);
+  return isObject(nested)
+    ? lift('chat', type, nested, 'parameters')
+    : lift('responses', type, definition, 'parameters');
+}

@@ -1,0 +1,26 @@
+import type { z } from 'zod';
+import { SECOND } from '../clock.ts';
+import type { Capabilities } from '../models/capabilities.ts';
+import { count, flag } from './fields.ts';
+import { section } from './yaml-file.ts';
+
+const seconds = count.transform((value) => value * SECOND);
+
+/** Each capability's key in the config file, and how its value is read. */
+const TABLE: { [Name in keyof Capabilities]-?: [key: string, value: z.ZodType<Capabilities[Name]>] } = {
+  masks: ['masks', flag],
+  floorTokens: ['floor_tokens', count],
+  ttlMs: ['ttl_seconds', seconds],
+  roundingTokens: ['rounding_tokens', count],
+  maxTools: ['max_tools', count],
+  breakpoints: ['breakpoints', flag],
+  uncachedInstructions: ['uncached_instructions', flag],
+};
+
+export const CAPABILITY_KEYS: readonly string[] = Object.values(TABLE).map(([key]) => key);
+
+export const capabilityOverrides = section(
+  Object.fromEntries(Object.values(TABLE).map(([key, value]) => [key, value.optional()])),
+).transform((given): Partial<Capabilities> =>
+  Object.fromEntries(Object.entries(TABLE).flatMap(([name, [key]]) => (key in given ? [[name, given[key]]] : []))),
+);

@@ -1,0 +1,35 @@
+import tls from 'node:tls';
+import { Agent, type Dispatcher, EnvHttpProxyAgent, Pool } from 'undici';
+import type { Outbound } from './config/config.ts';
+import { isLoopback } from './proxy/origin.ts';
+
+const TIMEOUTS = {
+  // A model may think for many minutes. The app's own timeout ends the request, by hanging up.
+  headersTimeout: 0,
+  bodyTimeout: 0,
+  // Shorter than any upstream's, so that a connection is not reused just as the other side closes it.
+  keepAliveTimeout: 4000,
+  keepAliveMaxTimeout: 30_000,
+};
+
+/** Giving `ca` replaces the default roots, so they are listed too. One context saves parsing them per connection. */
+function trusting(certificates: readonly string[]): { secureContext: tls.SecureContext } | undefined {
+  if (certificates.length === 0) return undefined;
+  const roots = (tls as { getCACertificates?: () => string[] }).getCACertificates?.() ?? tls.rootCertificates;
+  return { secureContext: tls.createSecureContext({ ca: [...roots, ...certificates] }) };
+}
+
+/** Carries all that toolpin sends: to upstreams, and to the webhook. */
+export function createDispatcher({ httpProxy, httpsProxy, noProxy, certificates }: Outbound): Dispatcher {
+  const trust = trusting(certificates);
+  const direct = { ...TIMEOUTS, connect: trust };
+  if (!httpProxy && !httpsProxy) return new Agent(direct);
+  // An empty text keeps undici from reading `process.env`.
+  const proxies = { httpProxy: httpProxy?.reveal() ?? '', httpsProxy: httpsProxy?.reveal() ?? '', noProxy };
+  return new Agent({
+    factory: (origin) =>
+      isLoopback(new URL(origin).hostname)
+        ? new Pool(origin, direct)
+        : new EnvHttpProxyAgent({ ...direct, ...proxies, requestTls: trust, proxyTls: trust }),
+  });
+}
