@@ -1,8 +1,9 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import type { Json, Span } from '../json/scan.ts';
 import type { Edit } from '../json/splice.ts';
 import type { Usage } from '../ledger/report.ts';
 import type { Capabilities } from '../models/capabilities.ts';
-import type { Choice, Plan } from '../pins/plan.ts';
+import type { Choice, Plan, Way } from '../pins/plan.ts';
 import type { Tool, ToolList } from '../pins/tools.ts';
 import type { NeutralTool } from './neutral.ts';
 
@@ -10,7 +11,7 @@ import type { NeutralTool } from './neutral.ts';
 export interface Api {
   name: string;
   /** Throws `Unreadable` for a body that it does not understand. */
-  read(bytes: Buffer, path: string): Prompt;
+  read(bytes: Buffer, path: string, headers: IncomingHttpHeaders): Prompt;
   /** Reads the reply to a request that went out as the app sent it, read or not. */
   plainReply(): Reply;
   /** A pin file's tool in this format, if the format can take it. */
@@ -23,6 +24,13 @@ export interface PastReply {
   index: number;
   /** Equal to one of the `marks` of the reply that it repeats. */
   mark: string;
+}
+
+export interface Compaction {
+  /** The index of the item that holds it. */
+  index: number;
+  /** The net changes against `tools` that it keeps in force, if they are toolpin's. */
+  carried: { added: readonly Tool[]; removed: readonly string[] } | undefined;
 }
 
 /** A request, as far as the cache depends on it. */
@@ -45,29 +53,36 @@ export interface Prompt {
   readonly settings: Readonly<Record<string, string>>;
   /** Those of them that an app leaves out when it sends no tools. */
   readonly toolSettings: readonly string[];
-  /** Whether the provider is sure to cache the opening on its own, and the whole history. */
-  readonly dependable: { opening: boolean; history: boolean };
+  /** Whether the provider is sure to cache the tools on their own, the opening on its own, and the whole history. */
+  readonly coverage: { tools: boolean; opening: boolean; history: boolean };
+  /** Where a cache marker could be added, and how many more the request may hold. */
+  readonly markable: { opening: boolean; history: boolean; room: number };
+  /** How many items would come before an in-band change made now, if one may go in. */
+  readonly changeAt: number | undefined;
+  /** The provider's last summary of the history before it, where that also sums up in-band changes. */
+  readonly compaction: Compaction | undefined;
   /** The response or conversation whose history the provider holds. */
   readonly parent: string | undefined;
-  /** Nobody may be listening when the model answers, so no mask could be enforced. */
-  readonly background: boolean;
   /** Sending it twice would do something twice. */
   readonly hasEffects: boolean;
 
   /** The model's past replies, latest first. */
   pastReplies(limit: number): PastReply[];
   instructionText(): string;
-  /** Whether the model can see tools that `tools` does not list, and that a mask would shut out. */
-  hasUnlistedTools(): boolean;
+  /** Why this request cannot take a mask or an in-band change, if so. Asked only when one is wanted. */
+  obstacle(way: Way): string | undefined;
+  canInline(tool: Tool): boolean;
   /** Whether the provider has compacted the history. */
   isCompacted(): boolean;
   rewrite(plan: Plan, capabilities: Capabilities, suspended: ReadonlySet<RewriteKind>): Rewrite;
 }
 
-export type RewriteKind = 'mask' | 'order' | 'usage';
+export type RewriteKind = Way | 'order' | 'breakpoint' | 'usage';
 
 export interface Rewrite {
   edits: Edit[];
+  /** Headers to set on the rewritten request. */
+  headers?: Record<string, string>;
   /** What was done, most drastic first, each with the word by which an error would name it. */
   kinds: { kind: RewriteKind; word?: string }[];
   reply: Reply;
@@ -113,8 +128,8 @@ export interface Retrieval {
 }
 
 export interface StoredView {
-  /** Where the app's tools stand in the list that was sent, in the app's order. */
-  offered: readonly number[];
+  /** The app's tools, in its order: each one's place in the list that was sent, or its JSON if it went in-band. */
+  offered: readonly (number | string)[];
   lent: ReadonlySet<string>;
   /** The app's own mode, if a mask took its place. */
   maskedMode: string | undefined;

@@ -3,10 +3,11 @@ import { lineChecksums } from '../ledger/chain.ts';
 import type { Bill, Miss, Report, Usage } from '../ledger/report.ts';
 import { inputCost } from '../models/prices.ts';
 import type { Plan } from '../pins/plan.ts';
+import { offeredBefore } from '../pins/in-band.ts';
 import { BACKGROUND_DEADLINE_MS, within } from './deadline.ts';
 import { keys } from './keys.ts';
 import type { Recalled } from './recall.ts';
-import type { Assessment } from './record.ts';
+import type { Assessment } from './assess.ts';
 import type { State } from './state.ts';
 
 export type Findings = Pick<Report, 'outcome' | 'warm' | 'rollout' | 'expectedTokens' | 'miss' | 'bill'>;
@@ -20,8 +21,10 @@ async function findCause(state: State, recalled: Recalled, plan: Plan, assessmen
 
   if (baseline && (previous || !expected.openingWarm)) {
     const reworded = baseline.instructions !== turn.instructions;
+    // In-band changes that this request leaves out are a change of tools, whatever the list.
+    const dropped = previous?.turn.changes !== undefined && plan.name !== 'in-band';
     const records = Promise.all([
-      previous?.sent ?? state.definitions.list(caller.scope, baseline.sent),
+      (dropped ? offeredBefore(situation) : previous?.sent) ?? state.definitions.list(caller.scope, baseline.sent),
       reworded ? state.store.get(caller.scope, [keys.lines(baseline.instructions)]) : [],
     ]);
     const [list, [lines]] = await within(BACKGROUND_DEADLINE_MS, records).catch(() => [previous?.sent, []] as const);
@@ -35,7 +38,7 @@ async function findCause(state: State, recalled: Recalled, plan: Plan, assessmen
           }
         : undefined;
     const change = explain(
-      { footprint: baseline, list, lines },
+      { footprint: dropped && previous.continues ? { ...baseline, sent: '' } : baseline, list, lines },
       { footprint: turn, list: plan.list, lines: reworded ? lineChecksums(prompt.instructionText()) : undefined },
       history,
       capabilities.ttlMs,
@@ -45,8 +48,8 @@ async function findCause(state: State, recalled: Recalled, plan: Plan, assessmen
   const dependable = previous
     ? previous.turn.dependable
     : expected.repeat
-      ? prompt.dependable.history
-      : prompt.dependable.opening || assessment.openingRead;
+      ? prompt.coverage.history
+      : prompt.coverage.opening || assessment.openingRead || (plan.marks.opening && baseline?.markedOpening);
   return { cause: capabilities.breakpoints && !dependable ? 'no_breakpoint' : 'provider' };
 }
 
@@ -89,6 +92,6 @@ export async function account(
   if (BENIGN_CAUSES.has(miss.cause))
     return { outcome: 'cold', warm: false, rollout: false, expectedTokens: 0, miss, bill };
   const byApp = miss.cause !== 'provider' && miss.cause !== 'no_breakpoint';
-  const rollout = byApp && previous !== undefined && !previous.turn.missed && expected.openingWarm;
+  const rollout = byApp && previous !== undefined && !previous.turn.missed && assessment.openingWarmNow;
   return { outcome, warm: true, rollout, expectedTokens: expected.tokens, miss, bill };
 }

@@ -57,11 +57,18 @@ export class Definitions {
     const writes = this.save(scope, keys.list(list.id), spellings, unsure);
     if (writes.length === 0) return writes;
     this.#lists.set(list.id, list);
-    for (const tool of list.tools) {
-      this.#tools.set(tool.spelling, tool);
-      writes.push(...this.save(scope, keys.tool(tool.spelling), () => JSON.stringify(tool), unsure));
-    }
-    return writes;
+    return [...writes, ...this.saveTools(scope, list.tools, unsure)];
+  }
+
+  saveTools(scope: string, tools: readonly Tool[], unsure: boolean): Promise<unknown>[] {
+    this.remember(tools);
+    return tools.flatMap((tool) => this.save(scope, keys.tool(tool.spelling), () => JSON.stringify(tool), unsure));
+  }
+
+  /** Makes definitions that came in another record known to this process. */
+  remember(tools: readonly Tool[], list?: ToolList): void {
+    for (const tool of tools) this.#tools.set(tool.spelling, tool);
+    if (list) this.#lists.set(list.id, list);
   }
 
   /** Writes a record unless this process did so a short while ago. */

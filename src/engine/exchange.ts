@@ -1,26 +1,31 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import type { Logger } from 'pino';
 import type { Api, Reply, Rewrite, RewriteKind } from '../apis/api.ts';
 import { Unreadable } from '../json/scan.ts';
 import { splice } from '../json/splice.ts';
+import { isPlannedOpeningWarm } from '../ledger/outcome.ts';
 import type { Report, Usage } from '../ledger/report.ts';
 import { requestedModel, resolveModel, type Model } from '../models/model.ts';
 import { inputCost } from '../models/prices.ts';
 import { filedList } from '../pin-files/pin-file.ts';
-import { ownPlan, type Plan } from '../pins/plan.ts';
+import { isCommitted } from '../pins/in-band.ts';
+import { ownPlan, type Plan, type Way } from '../pins/plan.ts';
 import { plan } from '../pins/planner.ts';
 import { NO_TOOLS } from '../pins/tools.ts';
 import { account, type Findings } from './account.ts';
+import { assess, type Assessment } from './assess.ts';
 import type { Caller } from './caller.ts';
 import { BACKGROUND_DEADLINE_MS, within } from './deadline.ts';
+import { keys } from './keys.ts';
 import { recall, type Recalled } from './recall.ts';
-import { assess, record, stopLending, type Assessment } from './record.ts';
+import { record, recordPending, stopLending } from './record.ts';
 import type { State } from './state.ts';
 
 /** Together these keep a request from waiting more than 50 ms for the store. */
 export const RECALL_DEADLINE_MS = 30;
 export const RECORD_DEADLINE_MS = 15;
 
-const EVERY_KIND: ReadonlySet<RewriteKind> = new Set(['mask', 'order', 'usage']);
+const EVERY_KIND: ReadonlySet<RewriteKind> = new Set(['mask', 'in-band', 'order', 'breakpoint', 'usage']);
 
 export interface Engine {
   state: State;
@@ -59,6 +64,8 @@ export class Exchange {
   plan: Plan = ownPlan(NO_TOOLS, 'unreadable');
   /** The body to send, if it is not the app's own. */
   pieces: Buffer[] | undefined;
+  /** Headers to set on it. */
+  headers: Rewrite['headers'];
   kinds: Rewrite['kinds'] = [];
   reply: Reply;
   readonly #engine: Engine;
@@ -72,6 +79,10 @@ export class Exchange {
   /** What was refused, to be suspended once the app's own request proves to be fine. */
   #refused: RewriteKind | undefined;
   #withheld: Reply | undefined;
+  #way: Way = 'mask';
+  #openingWarm = false;
+  #pending = false;
+  #storeIsSlow = false;
 
   constructor(engine: Engine, caller: Caller, api: Api) {
     this.#engine = engine;
@@ -82,16 +93,16 @@ export class Exchange {
 
   /** Whether the app's own request may be sent after this one was answered. */
   get mayRepeat(): boolean {
-    return this.plan.lent.length > 0 && this.#recalled?.prompt.hasEffects === false;
+    return this.plan.lent.length > 0 && this.plan.name !== 'untouched' && this.#recalled?.prompt.hasEffects === false;
   }
 
   /** Read, recall, plan and rewrite. */
-  async prepare(body: Buffer, path: string): Promise<void> {
+  async prepare(body: Buffer, path: string, headers: IncomingHttpHeaders = {}): Promise<void> {
     const { state } = this.#engine;
     const caller = this.#caller;
     let failure = 'internal-error';
     try {
-      const prompt = this.#api.read(body, path);
+      const prompt = this.#api.read(body, path, headers);
       const now = state.now();
       const requested = requestedModel(caller.upstream, path, prompt.model);
       const model = (this.#model = resolveModel(caller.upstream, requested, now));
@@ -103,6 +114,8 @@ export class Exchange {
       );
       failure = 'internal-error';
       this.#use(recalled, plan(recalled.situation), recalled.suspended);
+      if (this.plan.name === 'in-band') this.#way = 'in-band';
+      if (this.plan.changes.length > (recalled.situation.previous?.changes.length ?? 0)) await this.#announce(recalled);
     } catch (error) {
       this.skip(error instanceof Unreadable ? error.reason : failure);
       if (!(error instanceof Unreadable) && failure !== 'store-down') this.#fault(error);
@@ -112,6 +125,9 @@ export class Exchange {
   /** Sends the app's request as it is, without looking at it. */
   skip(reason: string): void {
     this.plan = ownPlan(NO_TOOLS, reason);
+    this.pieces = this.headers = this.#recalled = undefined;
+    this.kinds = [];
+    this.reply = this.#api.plainReply();
     this.#fallback = reason;
   }
 
@@ -151,6 +167,7 @@ export class Exchange {
       bill: paid === undefined ? undefined : { paid, direct: paid, auto: paid, withTenant: paid },
     };
     try {
+      if (recalled) this.#tidy(recalled, accepted);
       if (recalled && this.#assessment && reply.usage && billed) {
         findings = await account(this.#engine.state, recalled, plan, this.#assessment, reply.usage, billed);
         await this.#weigh(recalled, findings);
@@ -178,9 +195,11 @@ export class Exchange {
 
   #use(recalled: Recalled, chosen: Plan, suspended: ReadonlySet<RewriteKind>): void {
     const { prompt, model } = recalled;
-    const { edits, kinds, reply } = prompt.rewrite(chosen, model.capabilities, suspended);
+    const { edits, headers, kinds, reply } = prompt.rewrite(chosen, model.capabilities, suspended);
     this.pieces = edits.length > 0 ? splice(prompt.bytes, edits) : undefined;
+    this.headers = headers;
     this.kinds = kinds;
+    this.#openingWarm = isPlannedOpeningWarm(recalled.situation, chosen);
     this.reply = reply;
     this.plan = chosen;
     this.#recalled = recalled;
@@ -192,46 +211,70 @@ export class Exchange {
     this.#use(recalled, ownPlan(recalled.prompt.tools, reason), EVERY_KIND);
   }
 
+  /** A change that could not be put back on the next turn is not begun. */
+  async #announce(recalled: Recalled): Promise<void> {
+    const { plan } = this;
+    const pending = recordPending(
+      this.#engine.state,
+      recalled,
+      plan,
+      assess(recalled, { plan, openingWarm: false }, undefined),
+    );
+    this.#pending = true;
+    try {
+      await within(RECORD_DEADLINE_MS, pending);
+    } catch {
+      this.#storeIsSlow = true;
+      if (!isCommitted(recalled.situation)) this.#fallBack('store-down');
+    }
+  }
+
   async #record(): Promise<void> {
     const recalled = this.#recalled;
     if (!recalled) return;
     const { state } = this.#engine;
     const { plan, reply } = this;
     const { scope } = this.#caller;
+    const { situation, model } = recalled;
     const ignored = this.#withheld !== undefined || reply.blockedCalls > 0;
     const writes: Promise<unknown>[] = [];
     try {
-      if (ignored) {
-        writes.push(
-          stopLending(state, recalled),
-          state.suspensions.strike(scope, recalled.model.name, 'mask', 'ignored'),
-        );
-      }
-      if (this.#refused) writes.push(state.suspensions.suspend(scope, recalled.model.name, this.#refused));
+      if (ignored)
+        writes.push(stopLending(state, recalled), state.suspensions.strike(scope, model.name, this.#way, 'ignored'));
+      if (this.#refused) writes.push(state.suspensions.suspend(scope, model.name, this.#refused));
       // A reply with nothing in it, such as a page of HTML, does not show that the provider took the tools.
       if (reply.usage || reply.marks().length > 0 || (reply.handles.length > 0 && !reply.failed)) {
-        const stopped = ignored
-          ? 'mask-ignored'
-          : plan.reason === 'not-paying' && recalled.situation.previous?.turn.lent
-            ? plan.reason
-            : undefined;
-        const { assessment, lesson } = assess(recalled, plan, reply.usage, stopped);
-        if (this.#withheld?.usage) lesson.debt += inputCost(this.#withheld.usage, recalled.situation.rates);
+        const gaveUp = plan.reason === 'not-paying' && situation.previous?.turn.lent;
+        const stopped = ignored ? 'mask-ignored' : gaveUp ? plan.reason : undefined;
+        const assessment = assess(recalled, { plan, openingWarm: this.#openingWarm, stopped }, reply.usage);
+        if (this.#withheld?.usage) assessment.lesson.debt += inputCost(this.#withheld.usage, situation.rates);
         this.#assessment = assessment;
-        writes.push(record(state, recalled, { plan, reply, assessment, lesson }));
+        writes.push(record(state, recalled, plan, reply, assessment));
       }
     } catch (error) {
       this.#fault(error);
     }
     // A store that fails costs the next turn its cache, and this one nothing.
-    await within(RECORD_DEADLINE_MS, Promise.all(writes)).catch(() => undefined);
+    const written = Promise.all(writes).catch(() => undefined);
+    if (!this.#storeIsSlow) await within(RECORD_DEADLINE_MS, written).catch(() => undefined);
+  }
+
+  /** Removes what stood only for the time of this request. */
+  #tidy({ link, situation }: Recalled, accepted: boolean): void {
+    const forget = (key: string): void =>
+      void this.#engine.state.store.delete(this.#caller.scope, key).catch(() => undefined);
+    const refused = !accepted && this.#recorded === undefined;
+    if (this.#pending && (refused || this.#fallback !== undefined || this.reply.marks().length > 0))
+      forget(keys.pending(link));
+    // Thinking that is bound to toolpin's changes makes the app's own request fail, so the next try is planned again.
+    if (situation.isRetry && refused) forget(keys.retry(link));
   }
 
   /** A rewrite that keeps missing with no cause on the app's side is not worth its lent tokens. */
   async #weigh({ model }: Recalled, { outcome, miss }: Findings): Promise<void> {
     const { suspensions } = this.#engine.state;
     const kind = this.kinds[0]?.kind;
-    if (!kind || this.plan.lent.length === 0 || this.reply.blockedCalls > 0) return;
+    if (kind !== this.#way || this.reply.blockedCalls > 0) return;
     if (outcome === 'hit') suspensions.worked(this.#caller.scope, model.name, kind);
     else if (outcome === 'collapse' && miss?.cause === 'provider') {
       const strike = suspensions.strike(this.#caller.scope, model.name, kind, 'missing');

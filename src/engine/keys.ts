@@ -11,6 +11,8 @@ export const keys = {
   echo: (mark: string): string => `e${digest(mark)}`,
   /** A prompt whose reply called a lent tool: its retry goes out as it is. */
   retry: (link: string): string => `r${link}`,
+  /** A turn whose in-band change has gone out and whose reply is not yet on record. */
+  pending: (link: string): string => `p${link}`,
   agent: (identity: string): string => `a${digest(identity)}`,
   /** The key of an agent, by something else that its conversations open with. */
   alias: (identity: string): string => `o${digest(identity)}`,

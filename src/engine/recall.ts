@@ -10,6 +10,7 @@ import { isSteady, type Previous, type Situation } from '../pins/situation.ts';
 import { NO_TOOLS, type Tool, type ToolList } from '../pins/tools.ts';
 import type { AgentEntry } from './agents.ts';
 import type { Caller } from './caller.ts';
+import { loadChanges } from './changes.ts';
 import { keys } from './keys.ts';
 import type { State } from './state.ts';
 import { readSuspensions } from './suspensions.ts';
@@ -71,15 +72,17 @@ function drawHoldout({ caller, now }: Request, link: string): boolean {
 async function loadPrevious(
   { definitions }: State,
   { caller, prompt }: Request,
-  { turn, exact }: FoundTurn,
+  { turn, exact, movedTo }: FoundTurn,
 ): Promise<Previous | undefined> {
   const load = (id: string): ToolList | Promise<ToolList | undefined> =>
     id === prompt.tools.id ? prompt.tools : definitions.list(caller.scope, id);
   const sent = await load(turn.sent);
   if (!sent) return undefined;
   // A request that only goes on with a turn's reply has not shown that it is that conversation.
-  const owned = exact ? (turn.owned ? await load(turn.owned) : sent) : undefined;
-  return { turn, sent, owned: owned ?? NO_TOOLS, exact };
+  if (!exact && movedTo === undefined) return { turn, sent, owned: NO_TOOLS, exact, continues: false, changes: [] };
+  const owned = (turn.owned ? await load(turn.owned) : sent) ?? NO_TOOLS;
+  const changes = turn.changes ? await loadChanges(definitions, caller.scope, turn, prompt, movedTo) : [];
+  return changes && { turn, sent, owned, exact, continues: true, changes };
 }
 
 /** The lists and the pin that a decision can choose from. */
@@ -127,7 +130,7 @@ export async function recall(state: State, request: Request): Promise<Recalled> 
 
   let found: FoundTurn | undefined;
   if (turnKey && turnRecord !== undefined) found = { key: turnKey, turn: decodeTurn(turnRecord), exact: true };
-  else if (lastReply) found = await searchTurns(store, scope, prompt, chain);
+  else if (lastReply) found = await searchTurns(store, state.definitions, scope, prompt, chain);
   const previous = found && (await loadPrevious(state, request, found));
   const turn = previous?.turn;
 
@@ -164,7 +167,13 @@ export async function recall(state: State, request: Request): Promise<Recalled> 
     choice: prompt.choice,
     settings: prompt.settings,
     toolSettings: prompt.toolSettings,
-    maskObstacle: () => (prompt.background ? 'background' : prompt.hasUnlistedTools() ? 'unmaskable-tool' : undefined),
+    obstacle: (way) => prompt.obstacle(way),
+    canInline: (tool) => prompt.canInline(tool),
+    changeAt: prompt.changeAt,
+    compaction: prompt.compaction,
+    coverage: prompt.coverage,
+    markable: prompt.markable,
+    historyHeld: parent !== undefined,
     midway: turnKey !== undefined,
     instructionBytes,
     uncachedBytes: chain.uncachedBytes,
@@ -180,6 +189,7 @@ export async function recall(state: State, request: Request): Promise<Recalled> 
     isRetry: retry !== undefined,
     previous,
     agent,
+    starts: agent.starts,
     ...choices,
     filed: request.filed,
     warmth: {

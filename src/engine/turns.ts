@@ -2,7 +2,7 @@ import type { Prompt } from '../apis/api.ts';
 import type { Chain } from '../ledger/chain.ts';
 import type { Turn } from '../ledger/turn.ts';
 import { joinDepths } from '../ledger/warmth.ts';
-import { holds, NO_TOOLS, toolList, type ToolList } from '../pins/tools.ts';
+import { holds, NO_TOOLS, toolList, type Tool, type ToolList } from '../pins/tools.ts';
 import type { Store } from '../store/store.ts';
 import type { Definitions } from './definitions.ts';
 import { keys, TURN_LIFETIME } from './keys.ts';
@@ -18,6 +18,15 @@ export interface FoundTurn {
   key: string;
   turn: Turn;
   exact: boolean;
+  /** Where its reply stands in this request's history, if that is not where the turn left it. */
+  movedTo?: number | undefined;
+}
+
+/** A turn that is written before it is sent. It holds its new definitions, since the provider may yet refuse them. */
+export interface PendingTurn {
+  turn: Turn;
+  list: readonly Tool[];
+  added: readonly Tool[];
 }
 
 /** `before` is the index of the item that the reply answered. */
@@ -33,6 +42,7 @@ export function decodeTurn(record: string): Turn {
 /** The slower search, for a request whose last reply led to no record. */
 export async function searchTurns(
   store: Store,
+  definitions: Definitions,
   scope: string,
   prompt: Prompt,
   chain: Chain,
@@ -41,11 +51,17 @@ export async function searchTurns(
   const links = chain.links(replies.map(({ index }) => index).reverse()).reverse();
   const turnKeys = replies.map(({ mark }, at) => keys.turn(links[at]!, mark));
   const echoKeys = replies.map(({ mark, index }) => echoKey(prompt, chain, mark, index - 1));
-  const records = await store.get(scope, [...turnKeys, ...echoKeys]);
+  const records = await store.get(scope, [...turnKeys, ...echoKeys, keys.pending(links[0]!)]);
 
   for (const [at, key] of turnKeys.entries()) {
     const record = records[at];
     if (record !== undefined) return { key, turn: decodeTurn(record), exact: true };
+    const pending = at === 0 ? records.at(-1) : undefined;
+    if (pending !== undefined) {
+      const { turn, list, added } = JSON.parse(pending) as PendingTurn;
+      definitions.remember([...list, ...added], toolList(list));
+      return { key, turn, exact: true };
+    }
     const pointer = records[turnKeys.length + at];
     const [pointed] = pointer === undefined ? [] : await store.get(scope, [pointer]);
     if (pointed === undefined) continue;
@@ -53,7 +69,10 @@ export async function searchTurns(
     const exact = turn.link === links[at];
     // A stock answer can turn up in any conversation: without a call id, something else must match too.
     const alike = turn.instructions === chain.instructions || turn.declared === prompt.tools.set;
-    if (exact || alike || !replies[at]!.mark.startsWith('text:')) return { key: pointer!, turn, exact };
+    const unique = !replies[at]!.mark.startsWith('text:');
+    const compacted = !exact && unique && prompt.compaction !== undefined && turn.instructions === chain.instructions;
+    if (exact || alike || unique)
+      return { key: pointer!, turn, exact, movedTo: compacted ? replies[at]!.index : undefined };
   }
   return undefined;
 }
@@ -77,6 +96,7 @@ async function mergeAlike(
     const merged: Turn = {
       ...turn,
       owned: both.id,
+      alike: rival.alike ?? (rival.sent !== turn.sent || String(rival.changes) !== String(turn.changes) || undefined),
       stopped: turn.stopped ?? rival.stopped,
       depths: joinDepths(turn.depths, rival.depths),
     };

@@ -25,6 +25,9 @@ export interface Agent {
   gainPin: number;
   /** The part of `gainPin` that came after a conversation's first turn. */
   gainPinLater: number;
+  /** What a cache marker on the opening, and one on the history, would lately have saved. */
+  gainOpeningMark: number;
+  gainHistoryMark: number;
   /** What was paid over going direct, less an allowance. */
   debt: number;
   /** The cost of writing one of its larger prompts. */
@@ -32,6 +35,8 @@ export interface Agent {
   tokensPerByte: number | undefined;
   /** The provider has read this agent's opening under a new question, with no marker. */
   openingRead: boolean;
+  /** How often it has read nothing of a warm opening with no marker. */
+  openingMisses: number;
   at: number;
 }
 
@@ -47,10 +52,13 @@ export interface Lesson {
   gainKept: number;
   gainPin: number;
   pinGrew: boolean;
+  gainOpeningMark: number;
+  gainHistoryMark: number;
   debt: number;
   write: number;
   tokensPerByte: number | undefined;
-  openingRead: boolean;
+  /** Whether a warm opening with no marker was read under a new question, if this request shows it. */
+  openingRead: boolean | undefined;
 }
 
 const MAX_LISTS = 64;
@@ -74,10 +82,13 @@ export function newAgent(api: string): Agent {
     gainKept: 0,
     gainPin: 0,
     gainPinLater: 0,
+    gainOpeningMark: 0,
+    gainHistoryMark: 0,
     debt: 0,
     write: 0,
     tokensPerByte: undefined,
     openingRead: false,
+    openingMisses: 0,
     at: 0,
   };
 }
@@ -132,9 +143,12 @@ export function learn(agent: Agent, lesson: Lesson): void {
   agent.gainKept = agent.gainKept * GAIN_DECAY + lesson.gainKept;
   agent.gainPin = addPinGain(agent.gainPin, lesson.gainPin, lesson);
   agent.gainPinLater = addPinGain(agent.gainPinLater, start ? 0 : lesson.gainPin, lesson);
+  agent.gainOpeningMark = agent.gainOpeningMark * GAIN_DECAY + lesson.gainOpeningMark;
+  agent.gainHistoryMark = agent.gainHistoryMark * GAIN_DECAY + lesson.gainHistoryMark;
   agent.write = Math.max(agent.write * WRITE_DECAY, lesson.write);
   agent.debt = Math.max(agent.debt + lesson.debt, -MAX_CREDIT_WRITES * agent.write);
   agent.tokensPerByte = lesson.tokensPerByte ?? agent.tokensPerByte;
-  agent.openingRead ||= lesson.openingRead;
+  agent.openingRead ||= lesson.openingRead === true;
+  agent.openingMisses += Number(lesson.openingRead === false);
   agent.at = Math.max(agent.at, lesson.at);
 }

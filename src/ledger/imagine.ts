@@ -1,9 +1,10 @@
 import { addWeights } from '../hash.ts';
 import { pinEntries } from '../pins/catalogue.ts';
+import { offeredBefore, REFERENCE_BYTES } from '../pins/in-band.ts';
 import { isTimeToKeep } from '../pins/keeping.ts';
-import { sizeObstacle } from '../pins/lending.ts';
-import { isSteady, type Situation } from '../pins/situation.ts';
-import type { ToolList } from '../pins/tools.ts';
+import { listObstacle, wayObstacle } from '../pins/lending.ts';
+import { isSteady, type Previous, type Situation } from '../pins/situation.ts';
+import { covers, holds, type ToolList } from '../pins/tools.ts';
 import type { Imagined } from './turn.ts';
 
 /** The lists that the two lending lanes would send; `undefined` where that is the app's own. */
@@ -16,12 +17,28 @@ export interface ImaginedLists {
 
 function ifLendable(situation: Situation, list: Imagined, count: number): Imagined | undefined {
   const lends = count > situation.declared.tools.length;
-  return lends && sizeObstacle(situation, { size: list.bytes }, count) === undefined ? list : undefined;
+  return lends && listObstacle(situation, list.bytes, count) === undefined ? list : undefined;
 }
 
-function imagineKept(situation: Situation, owned: ToolList): Imagined | undefined {
-  const list = { set: owned.set, bytes: owned.size };
-  return isTimeToKeep(situation, owned) ? ifLendable(situation, list, owned.tools.length) : undefined;
+/** A lane's list with this turn's change said in-band. */
+function extended(situation: Situation, previous: Previous, list: Imagined | undefined): Imagined {
+  const { declared } = situation;
+  const {
+    set,
+    bytes,
+    head = bytes,
+    members,
+  } = list ?? { set: previous.turn.declared, bytes: previous.turn.declaredBytes };
+  const before = offeredBefore(situation) ?? declared;
+  const kept = declared.tools.filter((tool) => holds(before, tool)).length;
+  const fresh = declared.tools.filter((tool) => !holds(previous.owned, tool) && !members?.includes(tool.weight));
+  const references = declared.tools.length + before.tools.length - 2 * kept;
+  return {
+    set,
+    head,
+    members,
+    bytes: fresh.reduce((sum, { size }) => sum + size, bytes + references * REFERENCE_BYTES),
+  };
 }
 
 function imaginePin(situation: Situation): Pick<ImaginedLists, 'pin' | 'pinGrew'> {
@@ -32,18 +49,13 @@ function imaginePin(situation: Situation): Pick<ImaginedLists, 'pin' | 'pinGrew'
   // A conversation stays on the list that it has for as long as that covers its tools.
   let list = previous?.turn.pin;
   if (previous && !list && previous.sent.set === previous.turn.declared) {
-    list = {
-      set: previous.sent.set,
-      bytes: previous.sent.size,
-      members: previous.sent.tools.map(({ weight }) => weight),
-    };
+    const { set, size, tools } = previous.sent;
+    list = { set, bytes: size, members: tools.map(({ weight }) => weight) };
   }
   const held = new Set(list?.members);
   if (!list || !declared.tools.every(({ weight }) => held.has(weight))) {
-    const tools = [
-      ...declared.tools,
-      ...entries.filter(({ name }) => !declared.byName.has(name) && !policy.neverLend(name)),
-    ];
+    const spare = entries.filter(({ name }) => !declared.byName.has(name) && !policy.neverLend(name));
+    const tools = [...declared.tools, ...spare];
     const members = tools.map(({ weight }) => weight);
     list = { set: members.reduce(addWeights, 0), bytes: tools.reduce((sum, { size }) => sum + size, 0), members };
   }
@@ -52,9 +64,22 @@ function imaginePin(situation: Situation): Pick<ImaginedLists, 'pin' | 'pinGrew'
 
 export function imagine(situation: Situation, owned: ToolList): ImaginedLists {
   const { declared, previous, capabilities } = situation;
-  if (previous && isSteady(previous, declared))
-    return { kept: previous.turn.kept, pin: previous.turn.pin, pinGrew: false };
-  if (!capabilities.masks || (!previous && declared.tools.length === 0))
-    return { kept: undefined, pin: undefined, pinGrew: false };
-  return { kept: imagineKept(situation, owned), ...imaginePin(situation) };
+  const none = { kept: undefined, pin: undefined, pinGrew: false };
+  if (previous && isSteady(previous, declared)) return { ...none, kept: previous.turn.kept, pin: previous.turn.pin };
+  if (!previous && declared.tools.length === 0) return none;
+
+  const masks = wayObstacle(situation, 'mask') === undefined;
+  const inBand = wayObstacle(situation, 'in-band') === undefined;
+  const anyChange = inBand && capabilities.inBand === 'full';
+  if (!previous)
+    return masks || (anyChange && !capabilities.boundPrefix) ? { ...none, ...imaginePin(situation) } : none;
+
+  // What a conversation owns starts afresh when it is too much to lend.
+  const withinCap = previous.owned.tools.every(({ name }) => owned.byName.has(name));
+  const extend = previous.continues && (anyChange ? withinCap : inBand && covers(declared, previous.owned));
+  const all = { set: owned.set, bytes: owned.size };
+  const masked = masks && isTimeToKeep(situation, owned) ? ifLendable(situation, all, owned.tools.length) : undefined;
+  const kept = extend ? extended(situation, previous, previous.turn.kept) : masked;
+  if (masks) return { kept, ...imaginePin(situation) };
+  return { ...none, kept, pin: extend ? extended(situation, previous, previous.turn.pin) : undefined };
 }

@@ -21,20 +21,30 @@ export interface Expectation {
 /** The size of an opening is worked out from its bytes, and may be off by this much. */
 const OPENING_ERROR = 0.35;
 
-export function expect(situation: Situation, plan: Plan, current: Footprint, tokensPerByte: number): Expectation {
-  const { previous, agent, warmth, capabilities } = situation;
+export function isPlannedOpeningWarm({ warmth, context }: Situation, { restored, list }: Plan): boolean {
+  return isOpeningWarm(warmth, prefixKey('sent', context(restored), list.weight));
+}
+
+/** `openingWarm` is as it stood when the request went out: requests sent side by side cannot read each other. */
+export function expect(
+  situation: Situation,
+  plan: Plan,
+  openingWarm: boolean,
+  current: Footprint,
+  tokensPerByte: number,
+): Expectation {
+  const { previous, agent, starts, capabilities } = situation;
   const { floorTokens, roundingTokens } = capabilities;
   const opening = Math.min(current.tokens, (plan.list.size + situation.instructionBytes) * tokensPerByte);
   const uncached = situation.uncachedBytes * tokensPerByte;
-  const key = prefixKey('sent', situation.context(plan.restored), plan.list.weight);
-  const openingWarm = isOpeningWarm(warmth, key);
 
   if (previous) {
     const { turn } = previous;
-    const dropped = Math.max(0, turn.sentBytes - plan.list.size) * tokensPerByte + uncached;
+    const dropped = (Math.max(0, turn.sentBytes - plan.size) + (turn.tailBytes ?? 0)) * tokensPerByte + uncached;
     const tokens = Math.min(current.tokens, Math.round(turn.tokens - dropped));
-    const slack = roundingTokens + (dropped + (turn.guessed ? tokens : 0)) * OPENING_ERROR;
-    const stuckBelow = turn.firstTokens + (plan.list.size - turn.sentBytes) * tokensPerByte - uncached;
+    const slack =
+      roundingTokens + (dropped + (turn.guessed ? tokens : 0)) * OPENING_ERROR + (turn.tailBytes ?? 0) * tokensPerByte;
+    const stuckBelow = turn.firstTokens + (plan.list.size - previous.sent.size) * tokensPerByte - uncached;
     return {
       tokens: tokens >= floorTokens ? tokens : 0,
       slack,
@@ -45,7 +55,7 @@ export function expect(situation: Situation, plan: Plan, current: Footprint, tok
     };
   }
 
-  const baseline = agent.starts.find(({ model }) => model === current.model) ?? agent.starts[0];
+  const baseline = starts.find(({ model }) => model === current.model) ?? starts[0];
   const repeat = openingWarm && baseline?.link === current.link && baseline.sent === current.sent;
   // An opening that is barely over the floor by our count may be under it by the provider's.
   const sure = opening * (agent.openingRead ? 0.95 : 1 - OPENING_ERROR / 2) >= floorTokens;

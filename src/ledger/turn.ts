@@ -15,15 +15,22 @@ export interface Footprint {
   tokens: number;
   /** The provider gave no count, so `tokens` was worked out from bytes. */
   guessed?: true | undefined;
+  /** toolpin added a cache marker to the opening. */
+  markedOpening?: true | undefined;
 }
 
 /** A list that a lane would have sent. */
 export interface Imagined {
   set: number;
   bytes: number;
+  /** The part of `bytes` that is at the head of the prompt, if the rest is in-band. */
+  head?: number | undefined;
   /** The weights of its tools, where no stored list has them. */
   members?: number[] | undefined;
 }
+
+/** An in-band change: its place, and the spellings of the tools that it adds, returns and removes. */
+export type StoredChange = [at: number, added: string, returned: string, removed: string];
 
 /** The record of one answered request, which the conversation's next request finds. Hashes and counts only. */
 export interface Turn extends Footprint {
@@ -34,10 +41,20 @@ export interface Turn extends Footprint {
   holdout?: true | undefined;
   /** The set of the app's own list. */
   declared: number;
+  declaredBytes: number;
   /** How many of its turns changed that set. */
   churn: number;
   /** The id of a list of all that this conversation has declared, if that is not the list sent. */
   owned?: string | undefined;
+  /** Another conversation reached this very turn with other tools. */
+  alike?: true | undefined;
+  changes?: StoredChange[] | undefined;
+  /** The size of a change that came after the last cache marker, and so was not written. */
+  tailBytes?: number | undefined;
+  /** How many items its history had. */
+  length: number;
+  /** toolpin added a cache marker. */
+  marked?: true | undefined;
   /** Some turn of this conversation lent tools. */
   lent?: true | undefined;
   /** Why this conversation is lent nothing any more. */
@@ -58,5 +75,5 @@ export interface Turn extends Footprint {
   dependable: boolean;
   missed?: true | undefined;
   /** On a record found by a response's id: how to show that response. */
-  view?: { offered: number[]; lent: string[]; maskedMode: string | undefined } | undefined;
+  view?: { offered: (number | string)[]; lent: string[]; maskedMode: string | undefined } | undefined;
 }

@@ -40,10 +40,14 @@ export function isOpeningWarm(warmth: Warmth, key: number): boolean {
   return warmth.now - (warmth.openings.get(key) ?? -Infinity) < warmth.ttlMs;
 }
 
+/** How many tokens of this conversation are cached under `key`. */
+export function depthOf(warmth: Warmth, key: number): number {
+  return warmth.depths.find((entry) => entry[0] === key && isLive(entry, warmth))?.[1] ?? 0;
+}
+
 /** The tokens that the provider should read under `key`, whose opening is `openingTokens` long. */
 export function cachedTokens(warmth: Warmth, key: number, openingTokens: number): number {
-  const depth = warmth.depths.find((entry) => entry[0] === key && isLive(entry, warmth));
-  const tokens = depth?.[1] ?? (isOpeningWarm(warmth, key) ? openingTokens : 0);
+  const tokens = depthOf(warmth, key) || (isOpeningWarm(warmth, key) ? openingTokens : 0);
   return tokens >= warmth.floorTokens ? tokens : 0;
 }
 

@@ -4,6 +4,10 @@ import { MINUTE } from '../clock.ts';
 export interface Capabilities {
   /** The app's list can be said through `tool_choice`. */
   masks: boolean;
+  /** Which changes of tools can be said as items in the history: none, additions, or any. */
+  inBand: 'none' | 'add' | 'full';
+  /** A prefix that differs from the one that earlier thinking was made under is an error, not just a miss. */
+  boundPrefix: boolean;
   /** Prompts shorter than this many tokens are never cached. */
   floorTokens: number;
   /** How long an unread entry lasts. */
@@ -19,6 +23,8 @@ export interface Capabilities {
 
 const UNKNOWN: Capabilities = {
   masks: false,
+  inBand: 'none',
+  boundPrefix: false,
   floorTokens: 1024,
   ttlMs: 5 * MINUTE,
   roundingTokens: 128,
@@ -27,14 +33,15 @@ const UNKNOWN: Capabilities = {
   uncachedInstructions: false,
 };
 
-const GPT_5_6 = { masks: true, ttlMs: 30 * MINUTE, roundingTokens: 32, breakpoints: true };
+const GPT = { masks: true, inBand: 'add' } as const;
+const GPT_5_6 = { ...GPT, ttlMs: 30 * MINUTE, roundingTokens: 32, breakpoints: true };
 
 /** The first row that matches wins. */
 const TABLE: [RegExp, Partial<Capabilities>][] = [
   [/^gpt-(6\.[2-9]|[7-9])/, { ...GPT_5_6, uncachedInstructions: true }],
   [/^gpt-(5\.[6-9]|6)/, GPT_5_6],
-  [/^gpt-5\.5/, { masks: true, ttlMs: 30 * MINUTE, roundingTokens: 2048 }],
-  [/^(gpt-5|gpt-4\.1|gpt-4o|o[134](-|$))/, { masks: true }],
+  [/^gpt-5\.5/, { ...GPT, ttlMs: 30 * MINUTE, roundingTokens: 2048 }],
+  [/^(gpt-5|gpt-4\.1|gpt-4o|o[134](-|$))/, GPT],
 ];
 
 export function capabilitiesOf(model: string, host: string, overrides: Partial<Capabilities>): Capabilities {

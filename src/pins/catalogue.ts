@@ -1,5 +1,5 @@
 import { DAY, HOUR } from '../clock.ts';
-import { isLendable, type ToolList } from './tools.ts';
+import { holds, isLendable, type ToolList } from './tools.ts';
 
 /** A definition that the provider has accepted from an agent. In order of joining, these make the agent's pin. */
 export interface Known {
@@ -54,8 +54,12 @@ export function pinEntries(catalogue: readonly Known[], declared: ToolList, now:
 export function admit(catalogue: Known[], declared: ToolList, sent: ToolList, respell: boolean, now: number): Known[] {
   const byWeight = new Map(catalogue.map((known) => [known.weight, known]));
   const joining: Known[] = [];
-  for (const tool of sent.tools) {
-    if (!declared.byName.has(tool.name)) continue;
+  // A tool that went in-band is not in `sent`.
+  const accepted = [
+    ...sent.tools.filter((tool) => holds(declared, tool)),
+    ...declared.tools.filter((tool) => !holds(sent, tool)),
+  ];
+  for (const tool of accepted) {
     const known = byWeight.get(tool.weight);
     if (known) {
       known.declaredAt = Math.max(known.declaredAt, now);

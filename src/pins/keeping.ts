@@ -1,4 +1,4 @@
-import { sizeObstacle } from './lending.ts';
+import { listObstacle } from './lending.ts';
 import { isSteady, type Situation } from './situation.ts';
 import { covers, grow, holds, isLendable, type ToolList } from './tools.ts';
 
@@ -11,8 +11,9 @@ export function ownedAfter(situation: Situation, sent: ToolList): ToolList {
   if (!previous) return sent.set === declared.set ? sent : declared;
   if (isSteady(previous, declared) && covers(previous.owned, declared)) return previous.owned;
   const owned = grow(previous.owned.tools, declared, (tool) => isLendable(tool) && !policy.neverLend(tool.name));
-  const obstacle = owned.set !== declared.set && sizeObstacle(situation, owned, owned.tools.length);
-  return owned.set === sent.set || obstacle === 'over-cap' || obstacle === 'tool-limit' ? sent : owned;
+  const obstacle = owned.set !== declared.set && listObstacle(situation, owned.size, owned.tools.length);
+  if (obstacle === 'over-cap' || obstacle === 'tool-limit') return covers(sent, declared) ? sent : declared;
+  return owned.set === sent.set ? sent : owned;
 }
 
 /**

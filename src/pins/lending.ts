@@ -1,22 +1,30 @@
+import type { Way } from './plan.ts';
 import type { Situation } from './situation.ts';
-import { holds, isLendable, type Tool, type ToolList } from './tools.ts';
+import { holds, isLendable, type Tool } from './tools.ts';
 
 /** How many writes an agent may be behind going direct before toolpin stops trying. */
 const AGENT_ALLOWANCE_WRITES = 3;
 const CONVERSATION_ALLOWANCE_WRITES = 4;
 
-/** Why nothing at all may be lent to this request, if so. */
-export function lendingObstacle(situation: Situation): string | undefined {
-  const { declared, choice, previous } = situation;
-  if (situation.mode === 'order') return 'order-mode';
-  if (!situation.capabilities.masks) return 'no-mask-support';
-  if (previous?.turn.stopped) return previous.turn.stopped;
-  if (situation.suspended.has('mask')) return 'suspended';
-  if (declared.tools.length === 0 && (!previous || choice.kind === 'required')) return 'no-tools';
+/** Why this request, on this model, cannot use a way at all, if so. */
+export function wayObstacle(situation: Situation, way: Way): string | undefined {
+  const { declared, choice, capabilities } = situation;
+  if (way === 'mask' ? !capabilities.masks : capabilities.inBand === 'none') return 'no-mask-support';
+  if (way === 'in-band' && situation.historyHeld) return 'history-held';
   if (declared.tools.some((tool) => tool.maskEntry === undefined)) return 'unmaskable-tool';
   if (choice.kind === 'unknown') return 'unknown-choice';
   if (choice.kind === 'named' && !choice.names.every((name) => declared.byName.has(name))) return 'undeclared-choice';
-  return situation.maskObstacle();
+  return situation.obstacle(way);
+}
+
+/** Why this request must go out with the app's own tools, as far as one way goes. */
+export function lendingObstacle(situation: Situation, way: Way): string | undefined {
+  const { declared, choice, previous } = situation;
+  if (situation.mode === 'order') return 'order-mode';
+  if (previous?.turn.stopped) return previous.turn.stopped;
+  if (situation.suspended.has(way)) return 'suspended';
+  if (declared.tools.length === 0 && (!previous || choice.kind === 'required')) return 'no-tools';
+  return wayObstacle(situation, way);
 }
 
 /** Whether this request may carry a definition that it does not declare. */
@@ -25,15 +33,25 @@ export function mayLend({ policy, sharing, previous, filed }: Situation, tool: T
   return sharing || [previous?.owned, filed].some((list) => list && holds(list, tool));
 }
 
-/** Why a list of this size may not be sent in place of the app's, if so. */
-export function sizeObstacle(situation: Situation, list: Pick<ToolList, 'size'>, count: number): string | undefined {
+/** Why so much may not be lent, if so. `size` is the bytes of all the tools that the model would see. */
+export function sizeObstacle(
+  situation: Situation,
+  size: number,
+  lentCount: number,
+  lentBytes: number,
+): string | undefined {
   const { declared, policy, capabilities, tokensPerByte } = situation;
-  if (count > capabilities.maxTools) return 'tool-limit';
+  if (declared.tools.length + lentCount > capabilities.maxTools) return 'tool-limit';
   if (situation.mode === 'always') return undefined;
-  if (count - declared.tools.length > policy.maxLentTools) return 'over-cap';
-  if ((list.size - declared.size) * tokensPerByte > policy.maxLentTokens) return 'over-cap';
-  const tokens = (list.size + situation.instructionBytes + situation.historyBytes) * tokensPerByte;
+  if (lentCount > policy.maxLentTools || lentBytes * tokensPerByte > policy.maxLentTokens) return 'over-cap';
+  const tokens = (size + situation.instructionBytes + situation.historyBytes) * tokensPerByte;
   return tokens < capabilities.floorTokens ? 'below-floor' : undefined;
+}
+
+/** The same, for a list of `count` tools that covers the app's. */
+export function listObstacle(situation: Situation, size: number, count: number): string | undefined {
+  const { declared } = situation;
+  return sizeObstacle(situation, size, count - declared.tools.length, size - declared.size);
 }
 
 /** Whether the agent has lost as much as it may. A saving that the estimates show backs a few writes more. */

@@ -9,17 +9,54 @@ export type Choice =
   | { kind: 'named'; names: readonly string[] }
   | { kind: 'unknown' };
 
+/** How a list other than the app's is made to mean the app's. */
+export type Way = 'mask' | 'in-band';
+
+/** A change of tools, said as an item in the history. */
+export interface Change {
+  /** How many items of the history come before it. */
+  at: number;
+  /** Definitions that are new, or that replace one of the same name. */
+  added: readonly Tool[];
+  /** Tools that were defined and removed before. */
+  returned: readonly Tool[];
+  removed: readonly Tool[];
+}
+
+/** The prefixes at whose end toolpin adds the provider's cache marker. */
+export interface Marks {
+  opening: boolean;
+  history: boolean;
+}
+
 /** What to send upstream. */
 export interface Plan {
   name: PlanName;
   reason: string;
+  /** The tools at the head of the prompt. */
   list: ToolList;
-  /** The tools of `list` that the app left out. */
+  /** Those of earlier turns, to be put back where they were, and then this turn's. */
+  changes: readonly Change[];
+  /** The bytes that `list` and `changes` put before the model. */
+  size: number;
+  /** The tools that the model has seen defined and that the app left out. */
   lent: readonly Tool[];
   /** Settings to put back on a turn that dropped its tools, as JSON. */
   restored: Readonly<Record<string, string>>;
+  marks: Marks;
 }
 
+export const NO_MARKS: Marks = { opening: false, history: false };
+
 export function ownPlan(declared: ToolList, reason: string): Plan {
-  return { name: 'untouched', reason, list: declared, lent: [], restored: {} };
+  return {
+    name: 'untouched',
+    reason,
+    list: declared,
+    changes: [],
+    size: declared.size,
+    lent: [],
+    restored: {},
+    marks: NO_MARKS,
+  };
 }

@@ -1,10 +1,11 @@
+import type { Prompt } from '../apis/api.ts';
 import type { Mode, Policy } from '../config/config.ts';
 import type { Agent } from '../ledger/agent.ts';
 import type { Turn } from '../ledger/turn.ts';
 import type { Warmth } from '../ledger/warmth.ts';
 import type { Capabilities } from '../models/capabilities.ts';
 import type { Rates } from '../models/prices.ts';
-import type { Choice } from './plan.ts';
+import type { Choice, Change, Way } from './plan.ts';
 import type { Tool, ToolList } from './tools.ts';
 
 export interface Previous {
@@ -14,17 +15,23 @@ export interface Previous {
   owned: ToolList;
   /** The request repeats that turn's history. Otherwise it only goes on with its reply. */
   exact: boolean;
+  /** It is exact, or differs only by the provider's own compaction. */
+  continues: boolean;
+  /** That turn's in-band changes, placed in this request's history. */
+  changes: readonly Change[];
 }
 
 /** Everything that a plan depends on: the request, the config, and what was recalled. */
-export interface Situation {
+export interface Situation extends Pick<Prompt, 'changeAt' | 'compaction' | 'coverage' | 'markable'> {
   declared: ToolList;
   choice: Choice;
   /** The request's settings, and the names of those that an app drops along with its tools. */
   settings: Readonly<Record<string, string>>;
   toolSettings: readonly string[];
-  /** Why the request itself cannot carry a mask, if so. Asked only when one is wanted. */
-  maskObstacle: () => string | undefined;
+  obstacle: (way: Way) => string | undefined;
+  canInline: (tool: Tool) => boolean;
+  /** The provider holds the earlier turns. */
+  historyHeld: boolean;
   /** The request holds replies of the model, or names some. */
   midway: boolean;
   instructionBytes: number;
@@ -45,6 +52,8 @@ export interface Situation {
 
   previous: Previous | undefined;
   agent: Agent;
+  /** The agent's latest starts, as they stood before this request went out. */
+  starts: Agent['starts'];
   /** Lists that the agent sent of late and that may serve this request, oldest first. */
   recent: readonly ToolList[];
   /** The agent's pin, when a tenant is named. */

@@ -57,14 +57,14 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
       readAt = performance.now();
       const encoding = headers['content-encoding'];
       const plain = isEncoded(encoding) ? await decodeBody(body, encoding) : body;
-      if (plain) await exchange.prepare(plain, to.path);
+      if (plain) await exchange.prepare(plain, to.path, headers);
       else exchange.skip('unknown-encoding');
       sentAt = performance.now();
       headers['accept-encoding'] = 'identity';
       // At most twice: the app's own request is never answered with `again`.
       do {
         call.body = exchange.pieces ?? [body];
-        headers['content-encoding'] = exchange.pieces ? undefined : encoding;
+        call.headers = exchange.pieces ? { ...headers, 'content-encoding': undefined, ...exchange.headers } : headers;
       } while ((await relay(call, app, exchange, trace)) === 'again');
     } else {
       const watch = await watchForwarded(proxy, caller, dialect.retrievalFor(method, to.path));

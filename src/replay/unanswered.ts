@@ -19,7 +19,7 @@ export interface Unanswered {
  * reply is marked by what came before it, which the request that it answered and the next one both hold.
  */
 export function readUnanswered(api: Api, bytes: Buffer, path: string): Unanswered {
-  const prompt = api.read(bytes, path);
+  const prompt = api.read(bytes, path, {});
   const chain = new Chain(prompt, false);
   const pastReplies = prompt.pastReplies.bind(prompt);
 

@@ -2,7 +2,7 @@ import { Unreadable } from '../../json/scan.ts';
 import { setMember, type Edit } from '../../json/splice.ts';
 import { fieldsOf, listOf, textOf, type Fields } from '../../json/values.ts';
 import type { Capabilities } from '../../models/capabilities.ts';
-import type { Plan } from '../../pins/plan.ts';
+import type { Plan, Way } from '../../pins/plan.ts';
 import type { Api, PastReply, Prompt, Rewrite, RewriteKind } from '../api.ts';
 import { NOTHING_LENT } from '../guarded-reply.ts';
 import { contentText, findPastReplies } from '../history.ts';
@@ -26,6 +26,7 @@ function describe(definition: Fields): Description {
 
 const SPELLING: Spelling = {
   history: 'messages',
+  textPart: 'text',
   tools: new ToolReader('chat', describe),
   settings: [
     ['prompt_cache_key'],
@@ -43,7 +44,7 @@ const SPELLING: Spelling = {
 class ChatPrompt extends OpenAiPrompt implements Prompt {
   readonly restated = undefined;
   readonly parent = undefined;
-  readonly background = false;
+  readonly changeAt = undefined;
   readonly hasEffects = this.tools.tools.some((tool) => tool.text === undefined);
 
   constructor(bytes: Buffer) {
@@ -60,7 +61,11 @@ class ChatPrompt extends OpenAiPrompt implements Prompt {
     });
   }
 
-  hasUnlistedTools(): boolean {
+  obstacle(way: Way): string | undefined {
+    return way === 'in-band' ? 'no-mask-support' : undefined;
+  }
+
+  canInline(): boolean {
     return false;
   }
 
@@ -69,7 +74,7 @@ class ChatPrompt extends OpenAiPrompt implements Prompt {
   }
 
   rewrite(plan: Plan, _capabilities: Capabilities, suspended: ReadonlySet<RewriteKind>): Rewrite {
-    const { edits, kinds } = this.rewriteTools(plan);
+    const { edits, kinds } = this.rewriteHead(plan);
     const usageEdit = suspended.has('usage') ? undefined : this.#askForUsage();
     if (usageEdit) {
       edits.push(usageEdit);

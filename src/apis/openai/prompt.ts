@@ -1,18 +1,22 @@
 import { Json, Unreadable, type Member, type Members, type Span } from '../../json/scan.ts';
-import { setMember, type Edit } from '../../json/splice.ts';
+import { insert, replace, setMember, type Edit } from '../../json/splice.ts';
 import { fieldsOf, isFields, textOf, type Fields } from '../../json/values.ts';
 import type { Choice, Plan } from '../../pins/plan.ts';
 import type { ToolList } from '../../pins/tools.ts';
-import type { Rewrite } from '../api.ts';
+import type { Prompt, Rewrite } from '../api.ts';
 import { contentText, markerNoise, readSettings } from '../history.ts';
 import { toolTexts, type ToolReader } from '../tool-lists.ts';
 
 const MARKER = 'prompt_cache_breakpoint';
+const MARKER_MEMBER = `"${MARKER}":{"mode":"explicit"}`;
+const MARKERS_WRITTEN = 3;
 const WATCHED = [MARKER, 'text', 'content', 'output'];
 
 /** Where Responses and Chat Completions spell the same thing differently. */
 export interface Spelling {
   history: string;
+  /** The type of a content part that holds text. */
+  textPart: string;
   tools: ToolReader;
   settings: readonly (readonly string[])[];
   /** The entries of the app's own mask. */
@@ -34,10 +38,17 @@ export class OpenAiPrompt {
   readonly noise: Span[];
   readonly settings: Record<string, string>;
   readonly toolSettings = ['parallel_tool_calls'];
-  readonly dependable: { opening: boolean; history: boolean };
+  readonly coverage: Prompt['coverage'];
+  readonly markable: Prompt['markable'];
+  readonly compaction = undefined;
+  /** The member that lists the tools. */
+  protected readonly toolsMember: Member | undefined;
+  /** The tools stand in an item at the head of the history, as Codex sends them. */
+  protected readonly toolsInItem: boolean;
   protected readonly json: Json;
   protected readonly root: Members;
   readonly #spelling: Spelling;
+  readonly #lastInstruction: Span | undefined;
 
   constructor(bytes: Buffer, spelling: Spelling) {
     const json = new Json(bytes.toString('latin1'));
@@ -51,21 +62,33 @@ export class OpenAiPrompt {
     this.root = root;
     this.#spelling = spelling;
     this.model = json.string(root.get('model')) ?? '';
-    this.tools = spelling.tools.read(bytes, json, root.get('tools'));
+    const leading =
+      json.isSet(root.get('tools')) && root.get('tools')?.elements?.length !== 0
+        ? undefined
+        : json.members(items?.elements?.[0]);
+    this.toolsInItem = json.string(leading?.get('type')) === 'additional_tools';
+    this.toolsMember = (this.toolsInItem ? leading : root)?.get('tools');
+    this.tools = spelling.tools.read(bytes, json, this.toolsMember);
     this.choice = this.#readChoice(json.parse(root.get('tool_choice')));
     this.settings = readSettings(json, root, spelling.settings);
     this.noise = markerNoise(json, MARKER);
     this.history = this.#readHistory(items);
-    this.historyOffset = this.instructions.length;
+    this.historyOffset = this.instructions.length + Number(this.toolsInItem);
 
     const markers = json.sightings.filter(({ key }) => key === MARKER);
     const explicitOnly = fieldsOf(json.parse(root.get('prompt_cache_options'))).mode === 'explicit';
     const openingEnd = this.instructions.at(-1)?.end ?? 0;
     const lastStart = this.history.at(-1)?.start ?? 0;
-    this.dependable = {
-      opening: markers.some(({ start }) => start < openingEnd),
+    const opening = markers.some(({ start }) => start < openingEnd);
+    this.coverage = {
+      tools: opening,
+      opening,
       history: !explicitOnly || markers.some(({ start }) => start > lastStart),
     };
+    // An app that asks for explicit markers alone has chosen what to pay for.
+    const room = explicitOnly ? 0 : MARKERS_WRITTEN - markers.length;
+    this.markable = { opening: this.instructions.length > 0, history: false, room };
+    this.#lastInstruction = this.instructions.at(-1);
   }
 
   instructionText(): string {
@@ -75,13 +98,33 @@ export class OpenAiPrompt {
       .join('\n');
   }
 
-  /** The edits that put the plan's list, and a mask of the app's, in place of the app's. */
-  protected rewriteTools(plan: Plan): Pick<Rewrite, 'edits' | 'kinds'> {
+  /** The edits for the plan's list, mask and marker. */
+  protected rewriteHead(plan: Plan): Pick<Rewrite, 'edits' | 'kinds'> {
+    const { edits, kinds } = this.#rewriteTools(plan);
+    const marker = plan.marks.opening ? this.#markOpening() : undefined;
+    return marker
+      ? { edits: [...edits, marker], kinds: [...kinds, { kind: 'breakpoint', word: MARKER }] }
+      : { edits, kinds };
+  }
+
+  /** A marker goes on a content part, so a string becomes one. */
+  #markOpening(): Edit | undefined {
+    const { json } = this;
+    const content = json.members(this.#lastInstruction).get('content');
+    if (content && json.isString(content)) {
+      return replace(content, `[{"type":"${this.#spelling.textPart}","text":${json.raw(content)},${MARKER_MEMBER}}]`);
+    }
+    const part = content?.elements?.at(-1);
+    return part && json.members(part).has('text') ? insert(part.end - 1, `,${MARKER_MEMBER}`) : undefined;
+  }
+
+  #rewriteTools(plan: Plan): Pick<Rewrite, 'edits' | 'kinds'> {
     if (plan.name === 'untouched') return { edits: [], kinds: [] };
     const { root, tools, choice } = this;
-    const texts = toolTexts(plan.list, tools, this.json, root.get('tools')?.elements ?? []);
-    const edits: Edit[] = [setMember(root, 'tools', `[${texts.join(',')}]`)];
-    if (plan.lent.length === 0) return { edits, kinds: [{ kind: 'order' }] };
+    const texts = toolTexts(plan.list, tools, this.json, this.toolsMember?.elements ?? []);
+    const list = `[${texts.join(',')}]`;
+    const edits: Edit[] = [this.toolsMember ? replace(this.toolsMember, list) : setMember(root, 'tools', list)];
+    if (plan.name !== 'masked') return { edits, kinds: [{ kind: 'order' }] };
 
     if (choice.kind === 'auto' || choice.kind === 'required') {
       const entries = tools.tools.map((tool) => tool.maskEntry).join(',');
@@ -105,6 +148,7 @@ export class OpenAiPrompt {
     if (!this.json.isSet(items)) return [];
     if (!items.elements) return [items];
     for (const [index, item] of items.elements.entries()) {
+      if (index === 0 && this.toolsInItem) continue;
       const members = this.json.members(item);
       const role = this.json.string(members.get('role'));
       const content = members.get('content');

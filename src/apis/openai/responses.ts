@@ -1,7 +1,9 @@
 import { Unreadable, type Members, type Span } from '../../json/scan.ts';
+import { insert } from '../../json/splice.ts';
 import { fieldsOf, listOf, textOf, type Fields } from '../../json/values.ts';
 import type { Capabilities } from '../../models/capabilities.ts';
-import type { Plan } from '../../pins/plan.ts';
+import type { Change, Plan, Way } from '../../pins/plan.ts';
+import type { Tool } from '../../pins/tools.ts';
 import type { Api, PastReply, Prompt, Retrieval, Rewrite } from '../api.ts';
 import { NOTHING_LENT } from '../guarded-reply.ts';
 import { contentText, findPastReplies, type Said } from '../history.ts';
@@ -42,6 +44,7 @@ function describe(definition: Fields): Description {
 
 const SPELLING: Spelling = {
   history: 'input',
+  textPart: 'input_text',
   tools: new ToolReader('responses', describe),
   settings: [
     ['prompt_cache_key'],
@@ -56,10 +59,24 @@ const SPELLING: Spelling = {
   mask: (mode, entries) => `{"type":"allowed_tools","mode":"${mode}","tools":[${entries}]}`,
 };
 
+function additionItem({ added }: Change): string {
+  return `{"type":"additional_tools","role":"developer","tools":[${added.map(({ text }) => text).join(',')}]}`;
+}
+
+function updateItem({ added, returned, removed }: Change): string {
+  const add = [
+    ...added.map(({ text }) => `{"definition":${text}}`),
+    ...returned.map(({ maskEntry }) => `{"reference":${maskEntry}}`),
+  ];
+  const lists = Object.entries({ add, remove: removed.map(({ maskEntry }) => maskEntry) }).filter(
+    ([, list]) => list.length > 0,
+  );
+  return `{"type":"configuration_update","tools":{${lists.map(([key, list]) => `"${key}":[${list.join(',')}]`).join(',')}}}`;
+}
+
 class ResponsesPrompt extends OpenAiPrompt implements Prompt {
   readonly restated: Span | undefined;
   readonly parent: string | undefined;
-  readonly background: boolean;
   readonly hasEffects: boolean;
   readonly #conversation: string | undefined;
 
@@ -71,13 +88,29 @@ class ResponsesPrompt extends OpenAiPrompt implements Prompt {
     const conversation = json.parse(root.get('conversation'));
     this.#conversation = textOf(conversation) ?? textOf(fieldsOf(conversation).id);
     this.parent = json.string(root.get('previous_response_id')) ?? this.#conversation;
-    this.background = json.isTrue(root.get('background'));
     this.hasEffects = this.#conversation !== undefined || this.tools.tools.some((tool) => tool.text === undefined);
   }
 
-  hasUnlistedTools(): boolean {
+  obstacle(way: Way): string | undefined {
+    const { json, root } = this;
+    // Nobody may be listening when the model answers, so no call could be withheld.
+    if (json.isTrue(root.get('background'))) return 'background';
     // A stored prompt template may bring tools of its own.
-    return this.json.isSet(this.root.get('prompt')) || TOOL_ITEM.test(this.json.text);
+    if (json.isSet(root.get('prompt')) || (way === 'mask' && this.toolsInItem)) return 'unmaskable-tool';
+    const input = root.get('input');
+    const items = json.text.slice(this.toolsInItem ? input?.elements?.[0]?.end : input?.start, input?.end ?? 0);
+    return TOOL_ITEM.test(items) ? 'unmaskable-tool' : undefined;
+  }
+
+  canInline(tool: Tool): boolean {
+    return tool.text !== undefined;
+  }
+
+  /** Before a closing user message, so that the change is cached with it. */
+  get changeAt(): number | undefined {
+    const { json, history } = this;
+    if (history.length < 2) return undefined;
+    return history.length - Number(json.string(json.members(history.at(-1)).get('role')) === 'user');
   }
 
   pastReplies(limit: number): PastReply[] {
@@ -88,14 +121,22 @@ class ResponsesPrompt extends OpenAiPrompt implements Prompt {
     return /"type"\s*:\s*"compaction"/.test(this.json.text);
   }
 
-  rewrite(plan: Plan, _capabilities: Capabilities): Rewrite {
+  rewrite(plan: Plan, { inBand }: Capabilities): Rewrite {
     const reply = new ResponsesReply({
       lent: new Set(plan.lent.map(({ name }) => name)),
-      echo: plan.name === 'untouched' ? undefined : this.#echo(plan),
+      echo: plan.name === 'untouched' || this.toolsInItem ? undefined : this.#echo(plan),
       stored: !this.json.isFalse(this.root.get('store')),
       conversation: this.#conversation,
     });
-    return { ...this.rewriteTools(plan), reply };
+    const { edits, kinds } = this.rewriteHead(plan);
+    if (plan.name !== 'in-band') return { edits, kinds, reply };
+    const items = this.root.get('input')?.elements ?? [];
+    const [word, render] =
+      inBand === 'full' ? ['configuration_update', updateItem] : ['additional_tools', additionItem];
+    const changes = plan.changes.map((change) =>
+      insert(items[this.historyOffset + change.at - 1]!.end, `,${render(change)}`),
+    );
+    return { edits: [...edits, ...changes], kinds: [{ kind: 'in-band', word }, ...kinds], reply };
   }
 
   #said(item: Members): Said | undefined {
@@ -109,11 +150,11 @@ class ResponsesPrompt extends OpenAiPrompt implements Prompt {
     return MODEL_ITEM.test(type) ? { callId: json.string(item.get('call_id')) } : undefined;
   }
 
-  #echo({ list, lent, restored }: Plan): Echo {
+  #echo({ name: planName, list, restored }: Plan): Echo {
     const { json, root, tools, choice } = this;
     const own = root.get('tools');
     const members: Record<string, string> = {};
-    if (lent.length > 0 && choice.kind !== 'named') members.tool_choice = `"${choice.kind}"`;
+    if (planName === 'masked' && choice.kind !== 'named') members.tool_choice = `"${choice.kind}"`;
     if ('parallel_tool_calls' in restored) members.parallel_tool_calls = 'true';
     // The provider blanks the credentials of a hosted tool, so that one is shown as the provider shows it.
     const shown = (echoed: string[]): string[] =>
@@ -141,7 +182,7 @@ export function storedResponse(handle: string): Retrieval {
       new ResponsesReply({
         lent,
         echo: {
-          tools: (echoed) => offered.flatMap((index) => echoed[index] ?? []),
+          tools: (echoed) => offered.flatMap((tool) => (typeof tool === 'string' ? tool : (echoed[tool] ?? []))),
           members: maskedMode ? { tool_choice: `"${maskedMode}"` } : {},
         },
         stored: true,
