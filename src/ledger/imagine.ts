@@ -1,7 +1,7 @@
 import { addWeights } from '../hash.ts';
 import { pinEntries } from '../pins/catalogue.ts';
 import { offeredBefore, REFERENCE_BYTES } from '../pins/in-band.ts';
-import { isTimeToKeep } from '../pins/keeping.ts';
+import { savingByKeeping } from '../pins/keeping.ts';
 import { listObstacle, wayObstacle } from '../pins/lending.ts';
 import { isSteady, type Previous, type Situation } from '../pins/situation.ts';
 import { covers, holds, type ToolList } from '../pins/tools.ts';
@@ -78,7 +78,10 @@ export function imagine(situation: Situation, owned: ToolList): ImaginedLists {
   const withinCap = previous.owned.tools.every(({ name }) => owned.byName.has(name));
   const extend = previous.continues && (anyChange ? withinCap : inBand && covers(declared, previous.owned));
   const all = { set: owned.set, bytes: owned.size };
-  const masked = masks && isTimeToKeep(situation, owned) ? ifLendable(situation, all, owned.tools.length) : undefined;
+  const masked =
+    masks && savingByKeeping(situation, owned) !== undefined
+      ? ifLendable(situation, all, owned.tools.length)
+      : undefined;
   const kept = extend ? extended(situation, previous, previous.turn.kept) : masked;
   if (masks) return { kept, ...imaginePin(situation) };
   return { ...none, kept, pin: extend ? extended(situation, previous, previous.turn.pin) : undefined };

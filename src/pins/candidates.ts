@@ -1,5 +1,5 @@
 import { contestedNames, pinEntries } from './catalogue.ts';
-import { isTimeToKeep } from './keeping.ts';
+import { savingByKeeping } from './keeping.ts';
 import { mayLend } from './lending.ts';
 import { meansItsShapes } from './own-list.ts';
 import type { Situation } from './situation.ts';
@@ -61,7 +61,10 @@ export function candidates(situation: Situation): Candidate[] {
   }
   if (previous) {
     const list = grown(previous.owned.tools);
-    const worth = isTimeToKeep(situation, list) ? agent.gainKept : Math.min(0, agent.gainKept);
+    const saving = savingByKeeping(situation, list);
+    // A conversation that changes its tools on most turns is its own evidence, if its turns come in time to be read.
+    const evident = previous.turn.churn > 1 && warmth.now - previous.turn.at < warmth.ttlMs ? saving : undefined;
+    const worth = saving === undefined ? Math.min(0, agent.gainKept) : Math.max(agent.gainKept, evident ?? -Infinity);
     found.push({ list, reason: 'grown', worth });
   }
   for (const list of recent) {
