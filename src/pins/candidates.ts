@@ -50,7 +50,7 @@ export function candidates(situation: Situation): Candidate[] {
       found.push({ list: previous.sent, inBand: true, reason: 'previous-turn', worth });
     }
     // With no mask, any other list would be a miss and a change on top.
-    if (!capabilities.masks) return found;
+    if (!capabilities.masks && capabilities.inBand === 'full') return found;
   }
   if (usesFile) found.push({ list: grown(withoutRepeats(filed.tools, pin)), reason: 'pin-file', worth: filedWorth });
   else if (pin) {
