@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import { SECOND } from '../clock.ts';
 import type { Capabilities } from '../models/capabilities.ts';
 import { count, flag } from './fields.ts';
@@ -9,6 +9,8 @@ const seconds = count.transform((value) => value * SECOND);
 /** Each capability's key in the config file, and how its value is read. */
 const TABLE: { [Name in keyof Capabilities]-?: [key: string, value: z.ZodType<Capabilities[Name]>] } = {
   masks: ['masks', flag],
+  inBand: ['in_band', z.enum(['none', 'add', 'full'], 'must be none, add or full')],
+  boundPrefix: ['bound_prefix', flag],
   floorTokens: ['floor_tokens', count],
   ttlMs: ['ttl_seconds', seconds],
   roundingTokens: ['rounding_tokens', count],
