@@ -32,7 +32,16 @@ export function send(response: ServerResponse, reply: Reply, gzip: boolean): voi
     response.end(gzip ? gzipSync(reply.json) : reply.json);
     return;
   }
+  if ('jsonChunks' in reply) {
+    response.setHeader('content-type', 'application/json');
+    for (const chunk of reply.jsonChunks) response.write(chunk);
+    response.end();
+    return;
+  }
+  const { events, lineEnd = '\n' } = reply;
   response.setHeader('content-type', 'text/event-stream; charset=utf-8');
-  for (const { event, data } of reply.events) response.write(`${event ? `event: ${event}\n` : ''}data: ${data}\n\n`);
+  for (const { event, data } of events) {
+    response.write(`${event ? `event: ${event}${lineEnd}` : ''}data: ${data}${lineEnd}${lineEnd}`);
+  }
   response.end();
 }

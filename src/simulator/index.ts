@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { ANTHROPIC_PATH, anthropicFormat } from './anthropic/index.ts';
 import { PrefixCache } from './cache.ts';
+import { GEMINI_PATH, geminiFormat } from './gemini/index.ts';
 import { parseBody, readBody, send } from './http.ts';
 import { defaultModel } from './model.ts';
 import { openaiFormat } from './openai/index.ts';
@@ -52,7 +53,10 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
   const totals = { requests: 0, input: 0, cached: 0, written: 0, output: 0 };
   const provider = { settings, now, cache: new PrefixCache(settings, now) };
   const openai = openaiFormat(provider);
-  const others = [{ paths: ANTHROPIC_PATH, format: anthropicFormat(provider) }];
+  const others = [
+    { paths: ANTHROPIC_PATH, format: anthropicFormat(provider) },
+    { paths: GEMINI_PATH, format: geminiFormat(provider) },
+  ];
 
   async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = 'GET', url: path = '/', headers } = request;

@@ -72,7 +72,11 @@ export type Incoming = { method: string; url: URL; headers: IncomingHttpHeaders;
 
 export type ServerEvent = { event?: string; data: string };
 
-export type Reply = { status?: number; generation?: Generation } & ({ json: string } | { events: ServerEvent[] });
+export type Reply = { status?: number; generation?: Generation } & (
+  | { json: string }
+  | { jsonChunks: string[] }
+  | { events: ServerEvent[]; lineEnd?: string }
+);
 
 /** One provider's wire format. */
 export type Format = {

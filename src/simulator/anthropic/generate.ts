@@ -22,8 +22,15 @@ export type Result = {
   transformations: Json[];
 };
 
+type Prepared = { prompt: Prompt; bill: (type: Pass['type'], answer: Answer) => Pass };
+
 /** Renders the prompt and settles its cache points. A refused request leaves no trace until `bill` is called. */
-export function prepare({ cache }: Provider, account: string, request: MessagesRequest, onMismatch: OnMismatch) {
+export function prepare(
+  { cache }: Provider,
+  account: string,
+  request: MessagesRequest,
+  onMismatch: OnMismatch,
+): Prepared {
   const prompt = render(request, onMismatch);
   const { text, opening } = prompt;
   const points = cachePoints(prompt, request.body);

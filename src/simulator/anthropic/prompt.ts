@@ -59,7 +59,7 @@ function absorb({ tools, binding }: Prompt, block: Block): string {
   const named = [...references, member(block.fields.tool, 'name')];
   binding.add(
     block,
-    named.flatMap((name) => tools.get(String(name))?.definition ?? []),
+    named.flatMap((name) => tools.get(String(name)) ?? []).map(({ definition }) => definition),
   );
   return text;
 }
