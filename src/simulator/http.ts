@@ -1,4 +1,5 @@
-import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
+import type { Duplex } from 'node:stream';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { newId } from './text.ts';
 import { Refusal, type Reply } from './types.ts';
@@ -21,6 +22,12 @@ export function parseBody(raw: Buffer, encoding = 'identity'): unknown {
   } catch {
     return undefined;
   }
+}
+
+export function refuseUpgrade(socket: Duplex, status: number, json: string): void {
+  const headers = `connection: close\r\ncontent-type: application/json\r\ncontent-length: ${Buffer.byteLength(json)}`;
+  socket.on('error', () => socket.destroy());
+  socket.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n${json}`, () => socket.destroy());
 }
 
 export function send(response: ServerResponse, reply: Reply, gzip: boolean): void {

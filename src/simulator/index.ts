@@ -1,13 +1,15 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { WebSocketServer } from 'ws';
 import { ANTHROPIC_PATH, anthropicFormat } from './anthropic/index.ts';
 import { PrefixCache } from './cache.ts';
 import { GEMINI_PATH, geminiFormat } from './gemini/index.ts';
-import { parseBody, readBody, send } from './http.ts';
+import { parseBody, readBody, refuseUpgrade, send } from './http.ts';
 import { defaultModel } from './model.ts';
 import { openaiFormat } from './openai/index.ts';
-import { type RecordedRequest, Refusal, type Reply, type Settings, type Usage } from './types.ts';
+import { asRefusal, type RecordedRequest, type Reply, type Settings, type Usage } from './types.ts';
 
 export { defaultModel };
 export type { Answer, RecordedRequest, Settings, Turn, Usage } from './types.ts';
@@ -21,7 +23,7 @@ export type SimulatorOptions = Partial<Settings> & {
 };
 
 export type Simulator = {
-  /** The origin. The OpenAI base URL is `${url}/v1`. */
+  /** The origin. It is the base URL for Anthropic, Gemini and Azure; OpenAI's is `${url}/v1`. */
   url: string;
   settings: Settings;
   requests: RecordedRequest[];
@@ -58,6 +60,32 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
     { paths: GEMINI_PATH, format: geminiFormat(provider) },
   ];
 
+  const sockets = new WebSocketServer({ noServer: true });
+
+  function note(
+    request: Omit<RecordedRequest, 'status' | 'offered'>,
+    { status = 200, generation }: Pick<Reply, 'status' | 'generation'>,
+  ): void {
+    if (record) requests.push({ ...request, status, offered: [], ...generation });
+    if (!generation) return;
+    totals.requests += 1;
+    for (const key of ['input', 'cached', 'written', 'output'] as const) totals[key] += generation.usage[key];
+  }
+
+  function upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
+    const { method = 'GET', url: path = '/', headers } = request;
+    try {
+      const handshake = { method, url: new URL(path, 'http://simulator'), headers, body: undefined };
+      const serveFrames = openai.accept(handshake, (raw, body, outcome) =>
+        note({ method: 'WS', path, headers, raw, body }, outcome),
+      );
+      sockets.handleUpgrade(request, socket, head, serveFrames);
+    } catch (error) {
+      const refusal = asRefusal(error);
+      refuseUpgrade(socket, refusal.status, JSON.stringify(openai.errorBody(refusal)));
+    }
+  }
+
   async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = 'GET', url: path = '/', headers } = request;
     const raw = await readBody(request);
@@ -69,16 +97,11 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
       body = parseBody(raw, headers['content-encoding']);
       reply = format.handle({ method, url, headers, body });
     } catch (error) {
-      const refusal = error instanceof Refusal ? error : new Refusal(500, `The simulator failed: ${String(error)}`);
+      const refusal = asRefusal(error);
       reply = { status: refusal.status, json: JSON.stringify(format.errorBody(refusal)) };
     }
 
-    const { status = 200, generation } = reply;
-    if (record) requests.push({ method, path, headers, raw, body, status, offered: [], ...generation });
-    if (generation) {
-      totals.requests += 1;
-      for (const key of ['input', 'cached', 'written', 'output'] as const) totals[key] += generation.usage[key];
-    }
+    note({ method, path, headers, raw, body }, reply);
     send(response, reply, settings.compress && /\bgzip\b/.test(headers['accept-encoding'] ?? ''));
   }
 
@@ -86,6 +109,7 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
     // Only reading can fail here: the client hung up before its body was complete.
     serve(request, response).catch(() => response.destroy());
   });
+  server.on('upgrade', upgrade);
   await once(server.listen(port, '127.0.0.1'), 'listening');
 
   return {
@@ -97,6 +121,7 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
       new Promise((resolve) => {
         server.close(() => resolve());
         server.closeAllConnections();
+        for (const socket of sockets.clients) socket.terminate();
       }),
   };
 }

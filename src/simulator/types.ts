@@ -53,6 +53,7 @@ export type Provider = { settings: Settings; cache: PrefixCache; now: () => numb
 export type Generation = { offered: string[]; usage: Usage; answer: Answer };
 
 export type RecordedRequest = {
+  /** `WS` for a WebSocket frame, which has the path and headers of its handshake. */
   method: string;
   /** With the query string. */
   path: string;
@@ -96,4 +97,8 @@ export class Refusal extends Error {
     this.param = param;
     this.code = code;
   }
+}
+
+export function asRefusal(error: unknown): Refusal {
+  return error instanceof Refusal ? error : new Refusal(500, `The simulator failed: ${String(error)}`);
 }

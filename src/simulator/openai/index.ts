@@ -1,14 +1,23 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import type { WebSocket } from 'ws';
 import { bearerToken } from '../http.ts';
-import { type Format, type Provider, Refusal } from '../types.ts';
+import { invalid, isObject, type Json } from '../shapes.ts';
+import { type Format, type Incoming, type Provider, Refusal } from '../types.ts';
 import { createChatCompletion } from './chat.ts';
 import { LISTED_MODELS } from './models.ts';
-import { Responses } from './responses.ts';
-import { invalid, isObject, type Json } from '../shapes.ts';
+import { errorOf, Responses } from './responses.ts';
+import { serveSocket, type SocketContext } from './socket.ts';
+
+const AZURE_PREFIX = /^\/openai(?:\/v1|\/deployments\/([^/]+))?(?=\/)/;
+
+export type OpenaiFormat = Format & {
+  /** Checks a WebSocket handshake, and gives what serves the connection. Throws a `Refusal` to turn it down. */
+  accept(request: Incoming, record: SocketContext['record']): (socket: WebSocket) => void;
+};
 
 /** Any key is valid. Each has its own cache and stored responses, per organization and project. */
-function accountOf(headers: IncomingHttpHeaders): string {
-  const key = bearerToken(headers);
+function accountOf(url: URL, headers: IncomingHttpHeaders): string {
+  const key = bearerToken(headers) ?? (AZURE_PREFIX.test(url.pathname) ? headers['api-key'] : undefined);
   if (!key) {
     const message = "You didn't provide an API key. Send it in an Authorization header, as 'Bearer YOUR_KEY'.";
     throw new Refusal(401, message);
@@ -16,24 +25,28 @@ function accountOf(headers: IncomingHttpHeaders): string {
   return JSON.stringify([key, headers['openai-organization'], headers['openai-project']]);
 }
 
-function jsonObject(body: unknown): Json {
+const routeOf = (method: string, url: URL): string => `${method} ${url.pathname.replace(AZURE_PREFIX, '/v1')}`;
+
+/** On Azure, a deployment in the path names the model. */
+function jsonObject(body: unknown, url: URL): Json {
   if (!isObject(body)) throw invalid(null, 'We could not parse the JSON body of your request.', 'invalid_json');
-  return body;
+  const deployment = AZURE_PREFIX.exec(url.pathname)?.[1];
+  return deployment === undefined ? body : { ...body, model: deployment };
 }
 
-export function openaiFormat(provider: Provider): Format {
+export function openaiFormat(provider: Provider): OpenaiFormat {
   const responses = new Responses(provider);
   return {
     handle({ method, url, headers, body }) {
-      const account = accountOf(headers);
-      const route = `${method} ${url.pathname}`;
+      const account = accountOf(url, headers);
+      const route = routeOf(method, url);
       switch (route) {
         case 'POST /v1/responses':
-          return responses.create(account, jsonObject(body));
+          return responses.create(account, jsonObject(body, url));
         case 'POST /v1/chat/completions':
-          return createChatCompletion(provider, account, jsonObject(body));
+          return createChatCompletion(provider, account, jsonObject(body, url));
         case 'POST /v1/conversations':
-          return responses.createConversation(account, jsonObject(body ?? {}));
+          return responses.createConversation(account, jsonObject(body ?? {}, url));
         case 'GET /v1/models': {
           const data = LISTED_MODELS.map((id) => ({ id, object: 'model', created: 0, owned_by: 'simulator' }));
           return { json: JSON.stringify({ object: 'list', data }) };
@@ -43,8 +56,12 @@ export function openaiFormat(provider: Provider): Format {
       if (id) return responses.retrieve(account, id, url.searchParams);
       throw new Refusal(404, `Invalid URL (${route})`);
     },
-    errorBody: ({ status, message, param, code }) => ({
-      error: { message, type: status >= 500 ? 'server_error' : 'invalid_request_error', param, code },
-    }),
+    accept({ method, url, headers }, record) {
+      const account = accountOf(url, headers);
+      const route = routeOf(method, url);
+      if (route !== 'GET /v1/responses') throw new Refusal(404, `Invalid URL (${route})`);
+      return (socket) => serveSocket(socket, { responses, account, now: provider.now, record });
+    },
+    errorBody: (refusal) => ({ error: errorOf(refusal) }),
   };
 }

@@ -19,6 +19,18 @@ export function isReference(item: Json): boolean {
   return item.type === 'item_reference' || (item.type == null && item.role == null && 'id' in item);
 }
 
+export function errorOf({ status, message, param, code }: Refusal): Json {
+  return { message, type: status >= 500 ? 'server_error' : 'invalid_request_error', param, code };
+}
+
+/** What a WebSocket adds to a request. */
+export type Connection = {
+  /** Fills the cache without asking the model. */
+  warmUp: boolean;
+  find(id: string): Item[] | undefined;
+  keep(id: string, history: Item[]): void;
+};
+
 /** The Responses API and what it stores. Each store forgets its least recently used entries when full. */
 export class Responses {
   readonly #provider: Provider;
@@ -36,19 +48,23 @@ export class Responses {
     this.#provider = provider;
   }
 
-  create(account: string, body: Json): Reply {
+  create(account: string, body: Json, connection?: Connection): Reply {
     const { settings, now } = this.#provider;
     const store = body.store !== false;
     if (body.background === true && !store) throw invalid('background', "Background mode requires 'store' to be true.");
     const named = isObject(body.conversation) ? body.conversation.id : body.conversation;
     const conversation = body.conversation == null ? undefined : stringAt(named, 'conversation');
-    const earlier = this.#earlier(account, body.previous_response_id, conversation);
-    const input = body.input ?? (earlier.length > 0 ? [] : undefined);
+    const held = connection?.find(String(body.previous_response_id));
+    const earlier = held ?? this.#earlier(account, body.previous_response_id, conversation);
+    const input = body.input ?? (earlier.length > 0 || connection?.warmUp ? [] : undefined);
     const history = [...earlier, ...this.#readInput(account, input, 'input')];
     const instructions = stringAt(body.instructions ?? '', 'instructions');
     const encryptReasoning = arrayAt(body.include ?? [], 'include').includes('reasoning.encrypted_content');
 
-    const result = generate(this.#provider, { api: 'responses', account, body, instructions, history });
+    const provider = connection?.warmUp
+      ? { ...this.#provider, settings: { ...settings, model: () => ({}) } }
+      : this.#provider;
+    const result = generate(provider, { api: 'responses', account, body, instructions, history });
     const id = newId('resp_');
     const response: ResponseObject = {
       fields: {
@@ -68,6 +84,7 @@ export class Responses {
       history.push(said);
       if (store) this.#outputItems.set(`${account} ${item.id}`, said);
     }
+    connection?.keep(id, history);
     if (store) this.#responses.set(`${account} ${id}`, { response, history });
     if (conversation !== undefined) this.#conversations.set(`${account} ${conversation}`, history);
 
