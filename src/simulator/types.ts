@@ -32,6 +32,8 @@ export type Settings = {
   inBand: 'obey' | 'ignore' | 'refuse';
   /** Lets changed thinking through on the Anthropic models that refuse it for some accounts only. */
   looseBinding: boolean;
+  /** Whose Chat Completions endpoint this is. The other formats do not depend on it. */
+  server: 'openai' | 'vllm' | 'sglang' | 'deepseek' | 'openrouter';
   /** Whether the tools and leading instructions are cached on their own when no breakpoint marks them. */
   sharedOpening: 'cached' | 'needs-breakpoint';
   model: (turn: Turn) => Answer;

@@ -1,5 +1,6 @@
 import { deltas, newId } from '../text.ts';
 import type { Provider, Reply } from '../types.ts';
+import { compatibleUsage } from './compatible.ts';
 import { generate } from './generate.ts';
 import { readChatMessage } from './items.ts';
 import { arrayAt, type Json, member } from '../shapes.ts';
@@ -11,9 +12,11 @@ export function createChatCompletion(provider: Provider, account: string, body: 
   );
   const result = generate(provider, { api: 'chat', account, body, instructions: '', history });
   const { generation } = result;
-  const { text } = generation.answer;
-  const usage = reportUsage('chat', result, provider.settings.reportUsage);
-  const calls = result.calls.map(({ tool, input }) => {
+  const { server, reportUsage: report } = provider.settings;
+  const text = result.rest ?? generation.answer.text;
+  const usage =
+    server === 'openai' ? reportUsage('chat', result, report) : compatibleUsage(server, generation.usage, report);
+  const calls = (result.rest === undefined ? result.calls : []).map(({ tool, input }) => {
     const [type, inputKey] = tool.type === 'custom' ? ['custom', 'input'] : ['function', 'arguments'];
     return { id: newId('call_'), name: tool.name, type, inputKey, input };
   });
@@ -44,7 +47,7 @@ export function createChatCompletion(provider: Provider, account: string, body: 
     return { generation, json: JSON.stringify({ ...head, choices, usage }) };
   }
 
-  const withUsage = member(body.stream_options, 'include_usage') === true;
+  const withUsage = server === 'openrouter' || member(body.stream_options, 'include_usage') === true;
   const chunk = (delta: Json, finish: string | null = null): Json => ({
     ...head,
     choices: [{ index: 0, delta, logprobs: null, finish_reason: finish }],

@@ -1,7 +1,8 @@
 import { writtenFor } from '../cache.ts';
 import { outputTokens } from '../model.ts';
-import { tokensIn } from '../text.ts';
+import { REPLY_START, tokensIn } from '../text.ts';
 import type { Generation, Provider } from '../types.ts';
+import { finishCall, fits, openCall, ownCachePlan, renderedTools, splitPrefill, takesMasks } from './compatible.ts';
 import { callableNow, searchedFor, toolsAfter } from './in-band.ts';
 import { type Item, refuseBreakpoint } from './items.ts';
 import { rulesFor } from './models.ts';
@@ -16,6 +17,8 @@ export type Result = {
   calls: { tool: Tool; input: string }[];
   /** The definitions that the provider's own tool search loaded for these calls. */
   searched: Json[];
+  /** The rest of a prefilled call, which the server does not recognise as one. */
+  rest: string | undefined;
   toolsJson: string;
   /** The part of `usage.written` that was written for 12 hours. Undefined on a model that bills no writes. */
   written12h: number | undefined;
@@ -23,7 +26,9 @@ export type Result = {
 
 /** What both APIs share: check the tools, ask the model, and use the cache. A refused request leaves no trace. */
 export function generate({ settings, cache }: Provider, request: GenerationRequest): Result {
-  const { api, account, body, instructions, history } = request;
+  const { api, account, body, instructions } = request;
+  const server = api === 'chat' ? settings.server : 'openai';
+  const { history, prefill } = splitPrefill(server, body, request.history);
   const model = stringAt(body.model, 'model');
   if (body.stream_options != null && body.stream !== true) {
     throw invalid('stream_options', "The 'stream_options' parameter is only allowed when 'stream' is enabled.", null);
@@ -32,26 +37,38 @@ export function generate({ settings, cache }: Provider, request: GenerationReque
   for (const [index, definition] of definitions.entries()) refuseBreakpoint(definition, `tools[${index}]`);
   const rules = rulesFor(model);
   const tools = toolsAfter(readTools(api, definitions), history, { body, rules, inBand: settings.inBand });
-  const { offered, required } = readChoice(api, body, callableNow(tools), settings.masks);
+  const choice = readChoice(api, body, callableNow(tools), takesMasks(server) ? settings.masks : 'refuse');
+  const opened = openCall(prefill);
+  const declared = tools.map(({ name }) => name);
+  const offered = opened === undefined ? choice.offered : declared.filter((name) => fits(opened, name));
   const unmasked = (body.tool_choice ?? 'auto') === 'auto' || body.tool_choice === 'required';
   const stillCalled = settings.inBand === 'ignore' && unmasked ? tools.filter(({ removed }) => removed) : [];
 
   const toolsJson = JSON.stringify(definitions);
-  const prompt = render(JSON.stringify(shownTools(definitions)), instructions, history, rules);
-  const plan = planCache({ api, account, body, rules }, prompt, settings.sharedOpening);
+  const prompt = render(
+    JSON.stringify(shownTools(renderedTools(server, definitions, choice.offered))),
+    instructions,
+    history,
+    rules,
+  );
+  if (prefill !== undefined) prompt.text = `${prompt.text.slice(0, -REPLY_START.length)}<|assistant|>${prefill}`;
+  const ownPlan = ownCachePlan(server, account, model, prompt);
+  const plan = ownPlan ?? planCache({ api, account, body, rules }, prompt, settings.sharedOpening);
+  const billsWrites = !ownPlan && !rules.interval;
 
-  const declared = tools.map(({ name }) => name);
   const last = history.at(-1);
-  const answer = settings.model({
+  const wanted = settings.model({
     api,
     model,
     declared,
     callable: settings.masks === 'ignore' ? declared : [...offered, ...stillCalled.map(({ name }) => name)],
-    required,
+    required: choice.required || opened !== undefined,
     lastItem: { role: last?.role ?? '', text: last?.parts.map(({ text }) => text).join('\n') ?? '' },
     depth: history.length,
     body,
   });
+  const { answer, rest } =
+    opened === undefined ? { answer: wanted, rest: undefined } : finishCall(opened, wanted, offered);
   const calls = (answer.calls ?? []).map(({ name, arguments: input = '{}' }) => ({
     tool: tools.find((tool) => tool.name === name) ?? { type: 'function', name },
     input,
@@ -61,9 +78,16 @@ export function generate({ settings, cache }: Provider, request: GenerationReque
   const usage = {
     input: tokensIn(prompt.text.length),
     cached: used.cached,
-    written: rules.interval ? 0 : writtenFor(used),
+    written: billsWrites ? writtenFor(used) : 0,
     output: outputTokens(answer),
   };
-  const written12h = rules.interval ? undefined : writtenFor(used, TTL_MS['12h']);
-  return { generation: { offered, usage, answer }, calls, searched: searchedFor(tools, calls), toolsJson, written12h };
+  const written12h = billsWrites ? writtenFor(used, TTL_MS['12h']) : undefined;
+  return {
+    generation: { offered, usage, answer },
+    calls,
+    rest,
+    searched: searchedFor(tools, calls),
+    toolsJson,
+    written12h,
+  };
 }

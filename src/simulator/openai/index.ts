@@ -4,6 +4,7 @@ import { bearerToken } from '../http.ts';
 import { invalid, isObject, type Json } from '../shapes.ts';
 import { type Format, type Incoming, type Provider, Refusal } from '../types.ts';
 import { createChatCompletion } from './chat.ts';
+import { isSelfHosted } from './compatible.ts';
 import { LISTED_MODELS } from './models.ts';
 import { errorOf, Responses } from './responses.ts';
 import { serveSocket, type SocketContext } from './socket.ts';
@@ -38,7 +39,7 @@ export function openaiFormat(provider: Provider): OpenaiFormat {
   const responses = new Responses(provider);
   return {
     handle({ method, url, headers, body }) {
-      const account = accountOf(url, headers);
+      const account = isSelfHosted(provider.settings.server) ? '' : accountOf(url, headers);
       const route = routeOf(method, url);
       switch (route) {
         case 'POST /v1/responses':
