@@ -48,7 +48,9 @@ export class YamlFile {
   constructor(path: string) {
     this.path = path;
     const options = { schema: 'failsafe', merge: true, prettyErrors: false, lineCounter: this.#lines };
-    const document = (this.#document = parseDocument(readTextFile(path), options));
+    // The parser takes a lone CR for text, so a leading comment would swallow the whole file.
+    const text = readTextFile(path).replace(/\r\n?/g, '\n');
+    const document = (this.#document = parseDocument(text, options));
     const [error] = [...document.errors, ...document.warnings];
     if (error) {
       const cause = error.code === 'MULTIPLE_DOCS' ? 'a second document starts here' : error.message.split(/: | "/)[0];

@@ -33,6 +33,7 @@ t.test('the example, however it is saved', async (t) => {
   const shown = (yaml) => inspect(load(yaml), { depth: null });
   t.equal(shown(`\uFEFF\r\n${EXAMPLE.replaceAll('\n', '\r\n\r\n')}`), shown(EXAMPLE));
   t.equal(shown(EXAMPLE.replace('mode: observe', 'Mode: "OBSERVE"')), shown(EXAMPLE));
+  t.equal(shown(EXAMPLE.replaceAll('\n', '\r')), shown(EXAMPLE));
   for (const empty of ['# nothing\n', '---\n', 'tenants:\n  # a: b\nmode: ~\n']) t.equal(shown(empty), shown(''));
 });
 
