@@ -1,4 +1,5 @@
 import { DAY, MINUTE } from '../clock.ts';
+import { NO_TENANT } from '../engine/caller.ts';
 import type { Report } from '../ledger/report.ts';
 import { printable } from '../text.ts';
 import * as layout from './layout.ts';
@@ -10,7 +11,6 @@ import type { Addition, SheetKind } from './sheets.ts';
 const MAX_NAMED_ROWS = 25_000;
 /** Each tenant with a series of its own costs up to four more writes in a flush. */
 const MAX_CHARTED_TENANTS = 100;
-export const NO_TENANT = '-';
 
 interface Minute {
   /** By `tenant\nupstream\nmodel`. */
@@ -32,7 +32,10 @@ export class Backlog {
     const { tenant = '', miss, usage } = report;
     const at = layout.floorTo(report.at, MINUTE);
     let minute = this.#minutes.get(at);
-    if (!minute && this.#rows >= 2 * MAX_NAMED_ROWS) return void this.dropped++;
+    if (!minute && this.#rows >= 2 * MAX_NAMED_ROWS) {
+      this.dropped++;
+      return;
+    }
     if (!minute) this.#minutes.set(at, (minute = { sums: new Map(), misses: new Map() }));
     // Anyone can make up a model's name and be refused, so a request with no usage does not get a row for it.
     const names = `${tenant}\n${report.upstream}\n${usage ? printable(report.model) : ''}`;

@@ -1,12 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import type { Logger } from 'pino';
 import { type Clock, SECOND } from '../clock.ts';
+import { NO_TENANT } from '../engine/caller.ts';
 import { within } from '../engine/deadline.ts';
 import { adviceOn } from '../ledger/advice.ts';
 import type { Report } from '../ledger/report.ts';
 import type { Store } from '../store/store.ts';
 import { printable } from '../text.ts';
-import { Backlog, NO_TENANT } from './backlog.ts';
+import { Backlog } from './backlog.ts';
 import { ALL_TENANTS } from './layout.ts';
 import { readCauses, readMonth, readSeries } from './read.ts';
 import { MAX_MISSES, recentAlerts, recentMisses } from './recent.ts';

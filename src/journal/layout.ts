@@ -48,6 +48,8 @@ export function withoutNames(names: string): string {
   return `${OVERFLOW}\n${names.split('\n')[1]}\n${OVERFLOW}`;
 }
 
+export const MONTH = /^\d{4}-(0[1-9]|1[0-2])$/;
+
 export function dayOf(at: number): string {
   return new Date(at).toISOString().slice(0, 10);
 }

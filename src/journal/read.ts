@@ -2,12 +2,22 @@ import { DAY } from '../clock.ts';
 import { adviceFor } from '../ledger/advice.ts';
 import type { Cause } from '../ledger/report.ts';
 import type { Store } from '../store/store.ts';
-import { DAY_SHARDS, dayOf, DAYS, floorTo, HOURS, MINUTES, PRICES, type Resolution, sheetKey } from './layout.ts';
+import {
+  MONTH,
+  DAY_SHARDS,
+  dayOf,
+  DAYS,
+  floorTo,
+  HOURS,
+  MINUTES,
+  PRICES,
+  type Resolution,
+  sheetKey,
+} from './layout.ts';
 import { addRow, addTo, dayTotalOf, type Row, sumsOf } from './rows.ts';
 import { readSheets } from './sheets.ts';
 import type { Bucket, CauseTotal, DayTotal, Loss } from './types.ts';
 
-export const MONTH = /^\d{4}-(0[1-9]|1[0-2])$/;
 const MAX_BUCKETS = 5000;
 const MAX_PLACES = 5;
 

@@ -5,6 +5,7 @@ import pino from 'pino';
 import t from 'tap';
 import { loadConfig } from '../../src/config/load.ts';
 import { Secret } from '../../src/config/secret.ts';
+import { MemoryStore } from '../../src/store/memory.ts';
 import { createTelemetry } from '../../src/telemetry/telemetry.ts';
 import { terminalLine } from '../../src/telemetry/terminal.ts';
 import { Webhook } from '../../src/telemetry/webhook.ts';
@@ -24,13 +25,13 @@ async function setUp(t, statusOf: (count: number) => number | undefined = () => 
   const url = `http://me:p%40ss@127.0.0.1:${(server.address() as any).port}/hunter2`;
   const lines: string[] = [];
   const log = pino({ base: null }, { write: (line) => void lines.push(line) });
-  const config = loadConfig({ TOOLPIN_ALERT_WEBHOOK: url });
+  const config = loadConfig({ TOOLPIN_RUNBOOK_URL: 'http://127.0.0.1/books', TOOLPIN_ALERT_WEBHOOK: url });
   return {
     posts,
     lines,
     log,
     url: new Secret(url),
-    telemetry: createTelemetry({ config: () => config, now: Date.now, log }),
+    telemetry: createTelemetry({ config: () => config, store: new MemoryStore(() => 0), now: () => 0, log }),
   };
 }
 
@@ -44,7 +45,8 @@ t.test('a request is one line, as JSON and on a terminal', async (t) => {
   t.match(JSON.parse(lines[0]!), { plan: 'masked', reason: 'pin', cachedTokens: 0, expectedTokens: 1900 });
   t.equal(
     terminalLine(lines[0]!, false).slice(9),
-    '200 collapse  shop gpt-5.6-luna  masked (pin)  cached 0 of 2,000, expected 1,900  tool_edited at search\n',
+    '200 collapse  shop gpt-5.6-luna  masked (pin)  cached 0 of 2,000, expected 1,900  tool_edited at search  ' +
+      "Move what varies out of the tool's definition and into a message.\n",
   );
   t.match(terminalLine(lines[1]!, false), 'cached ? of 9');
   for (const line of [lines[1]!, terminalLine(lines[1]!, false)]) t.match(line, /^[ -~]+\n$/);
@@ -53,10 +55,14 @@ t.test('a request is one line, as JSON and on a terminal', async (t) => {
 t.test('an alert reaches the log and the webhook, in order, and mentions nobody', async (t) => {
   const { telemetry, lines, posts } = await setUp(t);
   const model = '`<!channel>&';
-  for (const make of [hit, collapse, hit]) for (let i = 0; i < 10; i++) telemetry.record(make({ model }));
+  for (const make of [hit, collapse, hit]) {
+    for (let i = 0; i < 10; i++) telemetry.record(make({ model }));
+    await telemetry.alerts.settled();
+  }
   await telemetry.close();
   t.match(posts, [{ body: { status: 'firing', severity: 'critical', model } }, { body: { status: 'resolved' } }]);
   t.match(posts[0].body.text, "`'&lt;!channel&gt;&amp;`");
+  t.match(posts[0].body.text, 'Runbook: <http://127.0.0.1/books#toolpincachecollapse>');
   t.equal(posts[0].headers.authorization, `Basic ${btoa('me:p@ss')}`);
   t.match(
     lines.map((line) => JSON.parse(line)).filter((entry) => entry.alert),
