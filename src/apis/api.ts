@@ -59,6 +59,8 @@ export interface Prompt {
   readonly markable: { opening: boolean; history: boolean; room: number };
   /** How many items would come before an in-band change made now, if one may go in. */
   readonly changeAt: number | undefined;
+  /** The model's reply can be begun for it. */
+  readonly takesPrefill?: boolean;
   /** The provider's last summary of the history before it, where that also sums up in-band changes. */
   readonly compaction: Compaction | undefined;
   /** The response or conversation whose history the provider holds. */

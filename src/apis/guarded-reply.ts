@@ -51,6 +51,11 @@ export abstract class GuardedReply implements Reply {
     if (name !== undefined && this.#lent.has(name)) this.#blocked.add(call);
   }
 
+  /** Withholds a reply that cannot be given to the app as it stands. */
+  protected withhold(): void {
+    this.#blocked.add(this);
+  }
+
   /** The app's parser may accept what ours did not, so what cannot be read passes only if it names no lent tool. */
   #failClosed(error: unknown, binary: string): void {
     if (!(error instanceof Unreadable || error instanceof SyntaxError)) throw error;

@@ -11,6 +11,8 @@ const TABLE: { [Name in keyof Capabilities]-?: [key: string, value: z.ZodType<Ca
   masks: ['masks', flag],
   inBand: ['in_band', z.enum(['none', 'add', 'full'], 'must be none, add or full')],
   boundPrefix: ['bound_prefix', flag],
+  prefill: ['prefill', flag],
+  omitsZeroCached: ['omits_zero_cached', flag],
   floorTokens: ['floor_tokens', count],
   ttlMs: ['ttl_seconds', seconds],
   roundingTokens: ['rounding_tokens', count],

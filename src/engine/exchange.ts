@@ -242,6 +242,7 @@ export class Exchange {
       if (ignored)
         writes.push(stopLending(state, recalled), state.suspensions.strike(scope, model.name, this.#way, 'ignored'));
       if (this.#refused) writes.push(state.suspensions.suspend(scope, model.name, this.#refused));
+      if (reply.usage && model.capabilities.omitsZeroCached) reply.usage.cached ??= 0;
       // A reply with nothing in it, such as a page of HTML, does not show that the provider took the tools.
       if (reply.usage || reply.marks().length > 0 || (reply.handles.length > 0 && !reply.failed)) {
         const gaveUp = plan.reason === 'not-paying' && situation.previous?.turn.lent;

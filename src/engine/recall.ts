@@ -170,6 +170,7 @@ export async function recall(state: State, request: Request): Promise<Recalled> 
     obstacle: (way) => prompt.obstacle(way),
     canInline: (tool) => prompt.canInline(tool),
     changeAt: prompt.changeAt,
+    takesPrefill: prompt.takesPrefill,
     compaction: prompt.compaction,
     coverage: prompt.coverage,
     markable: prompt.markable,

@@ -8,6 +8,10 @@ export interface Capabilities {
   inBand: 'none' | 'add' | 'full';
   /** A prefix that differs from the one that earlier thinking was made under is an error, not just a miss. */
   boundPrefix: boolean;
+  /** A required call can be steered by opening it, in Hermes style, up to a prefix of its name. */
+  prefill: boolean;
+  /** The server leaves the cached count out when it is zero, as vLLM and SGLang do. */
+  omitsZeroCached: boolean;
   /** Prompts shorter than this many tokens are never cached. */
   floorTokens: number;
   /** How long an unread entry lasts. */
@@ -25,6 +29,8 @@ const UNKNOWN: Capabilities = {
   masks: false,
   inBand: 'none',
   boundPrefix: false,
+  prefill: false,
+  omitsZeroCached: false,
   floorTokens: 1024,
   ttlMs: 5 * MINUTE,
   roundingTokens: 128,

@@ -44,7 +44,8 @@ export function candidates(situation: Situation): Candidate[] {
   const usesFile = filed !== undefined && declared.tools.some((tool) => holds(filed, tool));
   if (previous) {
     const worth = Math.max(agent.gainKept, usesFile ? filedWorth : gainPin);
-    const maskable = capabilities.masks && previous.changes.length === 0 && serves(previous.sent);
+    const maskable =
+      (capabilities.masks || capabilities.prefill) && previous.changes.length === 0 && serves(previous.sent);
     if (maskable) found.push({ list: previous.sent, reason: 'previous-turn', worth });
     else if (capabilities.inBand !== 'none' && previous.continues) {
       found.push({ list: previous.sent, inBand: true, reason: 'previous-turn', worth });

@@ -1,4 +1,5 @@
 import type { Way } from './plan.ts';
+import { namePrefix } from './prefill.ts';
 import type { Situation } from './situation.ts';
 import { holds, isLendable, type Tool } from './tools.ts';
 
@@ -9,7 +10,10 @@ const CONVERSATION_ALLOWANCE_WRITES = 4;
 /** Why this request, on this model, cannot use a way at all, if so. */
 export function wayObstacle(situation: Situation, way: Way): string | undefined {
   const { declared, choice, capabilities } = situation;
-  if (way === 'mask' ? !capabilities.masks : capabilities.inBand === 'none') return 'no-mask-support';
+  if (way === 'mask' && !capabilities.masks && namePrefix(situation) === undefined) {
+    return capabilities.prefill ? 'no-name-prefix' : 'no-mask-support';
+  }
+  if (way === 'in-band' && capabilities.inBand === 'none') return 'no-mask-support';
   if (way === 'in-band' && situation.historyHeld) return 'history-held';
   if (declared.tools.some((tool) => tool.maskEntry === undefined)) return 'unmaskable-tool';
   if (choice.kind === 'unknown') return 'unknown-choice';

@@ -44,6 +44,8 @@ export interface Plan {
   /** Settings to put back on a turn that dropped its tools, as JSON. */
   restored: Readonly<Record<string, string>>;
   marks: Marks;
+  /** In place of a mask: how the name of the tool to call must start. */
+  namePrefix?: string;
 }
 
 export const NO_MARKS: Marks = { opening: false, history: false };

@@ -5,6 +5,7 @@ import { isCommitted, planInBand } from './in-band.ts';
 import { agentIsOverdrawn, conversationIsOverdrawn, lendingObstacle, mayLend, sizeObstacle } from './lending.ts';
 import { ownList } from './own-list.ts';
 import { NO_MARKS, ownPlan, type Plan } from './plan.ts';
+import { namePrefix } from './prefill.ts';
 import { isSteady, type Previous, type Situation } from './situation.ts';
 import { covers, lentBy, type ToolList } from './tools.ts';
 
@@ -85,10 +86,17 @@ function express(situation: Situation, { list, inBand, reason }: Candidate): Pla
   const { capabilities, previous } = situation;
   if (inBand) return planInBand(situation, list, previous?.changes ?? [], reason);
   if (capabilities.masks || capabilities.inBand !== 'full') {
-    return lendingObstacle(situation, 'mask') ?? planFor(situation, list, reason);
+    const masked = lendingObstacle(situation, 'mask') ?? planFor(situation, list, reason);
+    return capabilities.masks || typeof masked === 'string' ? masked : prefilled(situation, masked);
   }
   // Where a changed prefix is an error, toolpin departs from the app's list only when the app itself first does.
   return capabilities.boundPrefix ? 'bound-thinking' : planInBand(situation, list, [], reason);
+}
+
+function prefilled(situation: Situation, masked: Plan): Plan | string {
+  const prefix = namePrefix(situation) ?? '';
+  const ambiguous = masked.lent.some(({ name }) => name.startsWith(prefix));
+  return ambiguous ? 'no-name-prefix' : { ...masked, name: 'prefilled', namePrefix: prefix };
 }
 
 function sizeObstacleOf(situation: Situation, { lent, size }: Plan): string | undefined {

@@ -22,7 +22,7 @@ export interface Previous {
 }
 
 /** Everything that a plan depends on: the request, the config, and what was recalled. */
-export interface Situation extends Pick<Prompt, 'changeAt' | 'compaction' | 'coverage' | 'markable'> {
+export interface Situation extends Pick<Prompt, 'changeAt' | 'takesPrefill' | 'compaction' | 'coverage' | 'markable'> {
   declared: ToolList;
   choice: Choice;
   /** The request's settings, and the names of those that an app drops along with its tools. */

@@ -1,5 +1,5 @@
 import { Unreadable } from '../../json/scan.ts';
-import { setMember, type Edit } from '../../json/splice.ts';
+import { insert, setMember, type Edit } from '../../json/splice.ts';
 import { fieldsOf, listOf, textOf, type Fields } from '../../json/values.ts';
 import type { Capabilities } from '../../models/capabilities.ts';
 import type { Plan, Way } from '../../pins/plan.ts';
@@ -9,6 +9,7 @@ import { contentText, findPastReplies } from '../history.ts';
 import { membersFor } from '../neutral.ts';
 import { ToolReader, type Description } from '../tool-lists.ts';
 import { ChatReply } from './chat-reply.ts';
+import { callOpening, PrefilledReply } from './prefill.ts';
 import { OpenAiPrompt, type Spelling } from './prompt.ts';
 import { renderTool } from './render.ts';
 
@@ -81,7 +82,36 @@ class ChatPrompt extends OpenAiPrompt implements Prompt {
       kinds.push({ kind: 'usage', word: 'stream_options' });
     }
     const lent = new Set(plan.lent.map(({ name }) => name));
+    if (plan.namePrefix !== undefined) {
+      const opening = callOpening(plan.namePrefix);
+      return {
+        edits: [...edits, ...this.#prefill(opening)],
+        kinds: [{ kind: 'mask', word: 'continue_final_message' }, ...kinds],
+        reply: new PrefilledReply(lent, usageEdit !== undefined, opening),
+      };
+    }
     return { edits, kinds, reply: new ChatReply(lent, usageEdit !== undefined) };
+  }
+
+  get takesPrefill(): boolean {
+    const { json, root } = this;
+    const role = json.string(json.members(root.get('messages')?.elements?.at(-1)).get('role'));
+    const ownWay = ['continue_final_message', 'add_generation_prompt', 'response_format'].some((key) => root.has(key));
+    return (role === 'user' || role === 'tool') && !ownWay && (json.parse(root.get('n')) ?? 1) === 1;
+  }
+
+  #prefill(opening: string): Edit[] {
+    const { root } = this;
+    return [
+      insert(
+        root.get('messages')!.elements!.at(-1)!.end,
+        `,${JSON.stringify({ role: 'assistant', content: opening })}`,
+      ),
+      // `required` would make the server begin a call of its own inside this one.
+      setMember(root, 'tool_choice', '"auto"'),
+      setMember(root, 'continue_final_message', 'true'),
+      setMember(root, 'add_generation_prompt', 'false'),
+    ];
   }
 
   /** A Chat stream reports its usage only when asked. */

@@ -97,6 +97,9 @@ class ResponsesPrompt extends OpenAiPrompt implements Prompt {
     if (json.isTrue(root.get('background'))) return 'background';
     // A stored prompt template may bring tools of its own.
     if (json.isSet(root.get('prompt')) || (way === 'mask' && this.toolsInItem)) return 'unmaskable-tool';
+    // A provider that shortens the history may drop a change along with it.
+    const shortens = json.isSet(root.get('context_management')) || json.string(root.get('truncation')) === 'auto';
+    if (way === 'in-band' && shortens) return 'history-held';
     const input = root.get('input');
     const items = json.text.slice(this.toolsInItem ? input?.elements?.[0]?.end : input?.start, input?.end ?? 0);
     return TOOL_ITEM.test(items) ? 'unmaskable-tool' : undefined;

@@ -17,15 +17,47 @@ function offerOf({ tools = [], tool_choice: choice = 'auto' }: any) {
   };
 }
 
-function view(body: string): View {
-  const parsed = JSON.parse(body);
-  const offer = offerOf(parsed);
+/** Items and markers that toolpin may add. They are written compactly, so their text can be cut out again. */
+const isAddition = (item: any) => item.type === 'additional_tools';
+const MARKED_TEXT =
+  /\[\{"type":"(?:input_)?text","text":("(?:[^"\\]|\\.)*"),"prompt_cache_breakpoint":\{"mode":"explicit"\}\}\]/;
+
+function withoutAdditions(body: string, additions: object[]) {
+  if (additions.length === 0) return body.replace(MARKED_TEXT, '$1');
+  let rest = '';
+  let at = 0;
+  for (const _ of additions) {
+    const start = body.indexOf(',{"type":"additional_tools"', at);
+    rest += body.slice(at, start);
+    at = start;
+    do at = body.indexOf(']}', at) + 2;
+    while (!isJson(body.slice(start + 1, at)));
+  }
+  return withoutAdditions(rest + body.slice(at), []);
+}
+
+function isJson(text: string) {
+  try {
+    return Boolean(JSON.parse(text));
+  } catch {
+    return false;
+  }
+}
+
+function view(sent: string): View {
+  const parsed = JSON.parse(sent);
+  const additions = (Array.isArray(parsed.input) ? parsed.input : []).filter(isAddition);
+  const offer = offerOf({
+    ...parsed,
+    tools: [...(parsed.tools ?? []), ...additions.flatMap((item: any) => item.tools)],
+  });
+  const body = withoutAdditions(sent, additions);
   const restorable = offer.callable.length === 0 ? ['parallel_tool_calls'] : [];
   return {
     ...offer,
     head: JSON.stringify(parsed.tools ?? []),
     rest: withoutMembers(body, ['tools', 'tool_choice', 'stream_options', ...restorable]),
-    whole: withoutMembers(body, ['stream_options']),
+    whole: withoutMembers(sent, ['stream_options']),
   };
 }
 
