@@ -2,6 +2,7 @@ import pino from 'pino';
 import { DIALECTS } from '../apis/dialects.ts';
 import { SECOND } from '../clock.ts';
 import type { Config, Mode, Policy, Upstream } from '../config/config.ts';
+import { pinFilesFor } from '../config/credentials.ts';
 import { ConfigError } from '../config/error.ts';
 import { Unreadable } from '../json/scan.ts';
 import { Refusal } from '../simulator/meter.ts';
@@ -69,8 +70,10 @@ export async function replay(source: Source, options: ReplayOptions): Promise<Re
   let timeline = startTimeline(options.startsAt ?? Date.now());
   const context = { now: () => timeline.now, log: pino({ level: 'error' }, process.stderr) };
   const asSent = new Route({ ...context, tenant: undefined, policy: { ...alone, mode: 'observe' } });
-  const noTenant = new Route({ ...context, tenant: undefined, policy: alone });
-  const withTenant = new Route({ ...context, tenant, policy: shared });
+  const through = (name: string | undefined, policy: Policy): Route =>
+    new Route({ ...context, tenant: name, policy, pinFiles: pinFilesFor(config, name, undefined) });
+  const noTenant = through(undefined, alone);
+  const withTenant = through(tenant, shared);
   const tally = new Tally();
   const unlinked: Replayed['unlinked'] = { count: 0, firstLine: null };
   const badLines: Replayed['badLines'] = { count: 0, first: [] };

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Clock } from '../clock.ts';
 import type { Policy, Upstream } from '../config/config.ts';
-import { scopeName } from '../engine/caller.ts';
+import { type Caller, scopeName } from '../engine/caller.ts';
 import { type Engine, Exchange, type Summary } from '../engine/exchange.ts';
 import { openState } from '../engine/state.ts';
 import { type Fields, textOf } from '../json/values.ts';
@@ -15,6 +15,7 @@ export type Result = Summary & Pick<Reading, 'usage' | 'unlinked'>;
 export interface RouteOptions {
   tenant: string | undefined;
   policy: Policy;
+  pinFiles?: Caller['pinFiles'];
   now: Clock;
   log: Logger;
 }
@@ -34,8 +35,8 @@ export class Route {
 
   /** Throws a `Refusal` if the provider would turn down the app's own request. */
   async send({ bytes, body, format, responseId }: Entry, unanswered: Unanswered, upstream: Upstream): Promise<Result> {
-    const { tenant, policy } = this.#options;
-    const caller = { upstream, tenant, policy, scope: scopeName(tenant, upstream.name, 'replay') };
+    const { tenant, policy, pinFiles } = this.#options;
+    const caller = { upstream, tenant, policy, pinFiles, scope: scopeName(tenant, upstream.name, 'replay') };
     const exchange = new Exchange(this.#engine, caller, unanswered.api);
     await exchange.prepare(bytes, format.path);
 

@@ -14,10 +14,12 @@ export async function startLlama(t: Pick<Test, 'teardown'>) {
   const model = join(folder, 'tiny.gguf');
   await writeFile(model, tinyModel());
   const flags = `--ctx-size ${CONTEXT_TOKENS} --parallel 1 --cache-ram 0 --threads 1 --jinja --metrics --offline`;
-  const { url } = await startProgram(t, llamaServer, {
+  const program = await startProgram(t, llamaServer, {
     args: (port) => ['--model', model, '--host', '127.0.0.1', '--port', String(port), ...flags.split(' ')],
     ready: '/health',
   });
+
+  const { url } = program;
 
   /** The server's own counters: prompt tokens that it had to evaluate, and tokens that it generated. */
   async function counters() {
@@ -25,5 +27,5 @@ export async function startLlama(t: Pick<Test, 'teardown'>) {
     const read = (name: string) => Number(new RegExp(`^llamacpp:${name} (.+)$`, 'm').exec(scrape)?.[1]);
     return { evaluated: read('prompt_tokens_total'), generated: read('tokens_predicted_total') };
   }
-  return { baseURL: `${url}/v1`, counters };
+  return { baseURL: `${url}/v1`, counters, program };
 }

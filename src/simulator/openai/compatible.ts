@@ -64,8 +64,10 @@ export const fits = (opened: string, name: string): boolean => callStart(name).s
 export function finishCall(opened: string, wanted: Answer, fitting: string[]): { answer: Answer; rest: string } {
   const invented = `${/"name": "([^"]*)/.exec(opened)?.[1] ?? ''}unknown`;
   const call = wanted.calls?.find(({ name }) => fits(opened, name)) ?? { name: fitting[0] ?? invented };
-  const whole = `${callStart(call.name)}${call.arguments ?? '{}'}}\n</tool_call>`;
-  return { answer: { calls: [call] }, rest: whole.slice(opened.length) };
+  // Only the first call is steered: those that the model wanted after it are its own choice.
+  const calls = [call, ...(wanted.calls?.slice(1).filter((other) => other !== call) ?? [])];
+  const whole = calls.map((each) => `${callStart(each.name)}${each.arguments ?? '{}'}}\n</tool_call>`).join('\n');
+  return { answer: { calls }, rest: whole.slice(opened.length) };
 }
 
 export function compatibleUsage(server: Server, usage: Usage, report: Settings['reportUsage']): Json | undefined {
