@@ -12,6 +12,7 @@ import { type Scenario, scenarios, type Step, TOOL_COUNT } from './scenario.ts';
 
 /** For a longer search: `PROMISE_SEED=7 PROMISE_RUNS=500 node --import tsx test/promises/no-leak.test.ts`. */
 const SEED = Number(process.env.PROMISE_SEED ?? 1);
+const MAX_SEEDS = 5;
 const RUNS = Number(process.env.PROMISE_RUNS ?? 12);
 
 const TIMEOUT_MS = RUNS * 15_000;
@@ -128,10 +129,14 @@ export function promise(
         counts[what] = (counts[what] ?? 0) + (happened ? 1 : 0);
       };
       const world = { ...(await openWorld(test, format)), count };
-      await fc.assert(
-        fc.asyncProperty(scenarios, (scenario) => check(scenario, world)),
-        { seed: SEED, numRuns: RUNS, includeErrorInReport: true, endOnFailure: 'PROMISE_NO_SHRINK' in process.env },
-      );
+      const enough = () => Object.entries(least).every(([what, times]) => counts[what]! >= times);
+      // A seed may happen not to reach a rare case, so the next ones run until one has.
+      for (let seed = SEED; seed === SEED || (seed < SEED + MAX_SEEDS && !enough()); seed++) {
+        await fc.assert(
+          fc.asyncProperty(scenarios, (scenario) => check(scenario, world)),
+          { seed, numRuns: RUNS, includeErrorInReport: true, endOnFailure: 'PROMISE_NO_SHRINK' in process.env },
+        );
+      }
       for (const [what, times] of Object.entries(least)) test.ok(counts[what]! >= times, `${what}: ${counts[what]}`);
       test.same(
         world.logs.filter((line) => line.includes('a bug of its own')),
