@@ -106,6 +106,8 @@ export interface Reply {
   readonly finished: boolean;
   /** The provider ended the reply with an error. */
   readonly failed: boolean;
+  /** Its events may come as a JSON array, or as bare objects among server-sent events. */
+  readonly streamsJson?: boolean;
 
   /** How a later history can show this reply, the likeliest first. Empty if it said nothing. */
   marks(): string[];

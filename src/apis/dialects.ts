@@ -1,5 +1,6 @@
 import type { Provider } from '../config/config.ts';
 import type { Dialect } from './api.ts';
+import { gemini } from './gemini/index.ts';
 import { openai } from './openai/index.ts';
 
 function forwardedOnly(errorBody: Dialect['errorBody']): Dialect {
@@ -11,7 +12,5 @@ export const DIALECTS: Record<Provider, Dialect> = {
   anthropic: forwardedOnly(({ status, message }) =>
     JSON.stringify({ type: 'error', error: { type: status >= 500 ? 'api_error' : 'invalid_request_error', message } }),
   ),
-  gemini: forwardedOnly(({ status, message }) =>
-    JSON.stringify({ error: { code: status, message, status: status >= 500 ? 'UNAVAILABLE' : 'INVALID_ARGUMENT' } }),
-  ),
+  gemini,
 };

@@ -12,7 +12,9 @@ export interface NeutralTool {
 }
 
 export const COMMON_FIELDS: readonly string[] = ['description', 'parameters', 'strict'];
-export const FIELD_APIS: readonly string[] = ['anthropic', 'chat', 'responses'];
+export const FIELD_APIS: readonly string[] = ['anthropic', 'chat', 'gemini', 'responses'];
+/** Among a tool's fields for Gemini: the member that holds its schema, if not `parametersJsonSchema`. */
+export const SCHEMA_MEMBER = 'schema_member';
 
 /** The members of a tool as `api` takes them, but for its type. */
 export function membersFor({ name, fields, apiFields }: NeutralTool, api: string): [string, Exact][] {
@@ -61,4 +63,25 @@ export function toNeutral(definition: Exact): Sighting | undefined {
   return isObject(nested)
     ? lift('chat', type, nested, 'parameters')
     : lift('responses', type, definition, 'parameters');
+}
+
+const GEMINI_DECLARATIONS = /^function_?declarations$/i;
+const GEMINI_BUILT_IN = /search|retrieval|^(code_?execution|computer_?use|google_?maps|mcp_?servers|url_?context)$/i;
+
+function liftDeclaration(declaration: Exact): Sighting | undefined {
+  if (!isObject(declaration)) return undefined;
+  const key = ['parameters', 'parameters_json_schema'].find((each) => declaration.has(each));
+  const source = key ? new Map([...declaration, [SCHEMA_MEMBER, JSON.stringify(key)]]) : declaration;
+  return lift('gemini', 'function', source, key ?? 'parametersJsonSchema');
+}
+
+/** Each definition in an entry of a tool list, with what it reads as. Only Gemini's entries hold several. */
+export function definitionsIn(entry: Exact): [Exact, Sighting | undefined][] {
+  const found = toNeutral(entry);
+  if (found || !isObject(entry) || entry.size === 0) return [[entry, found]];
+  return [...entry].flatMap(([key, value]): [Exact, Sighting | undefined][] => {
+    if (value === 'null') return [];
+    if (GEMINI_DECLARATIONS.test(key)) return [value].flat().map((each) => [each, liftDeclaration(each)]);
+    return [[entry, GEMINI_BUILT_IN.test(key) ? { hosted: key } : undefined]];
+  });
 }

@@ -36,7 +36,8 @@ export class ToolReader {
     this.#describe = describe;
   }
 
-  read(bytes: Buffer, json: Json, member: Member | undefined): ToolList {
+  /** `unpack` gives the definitions, in a format where they are not the member's elements. */
+  read(bytes: Buffer, json: Json, member: Member | undefined, unpack?: () => Buffer[]): ToolList {
     if (!member || !json.isSet(member)) return NO_TOOLS;
     if (!member.elements) throw new Unreadable('bad-tools');
     if (member.elements.length > MAX_TOOLS || member.end - member.start > MAX_TOOLS_BYTES) {
@@ -45,7 +46,9 @@ export class ToolReader {
     const key = digest(bytes.subarray(member.start, member.end));
     let list = this.#lists.get(key);
     if (!list) {
-      list = toolList(member.elements.map(({ start, end }) => this.tool(bytes.subarray(start, end))));
+      const definitions = unpack?.() ?? member.elements.map(({ start, end }) => bytes.subarray(start, end));
+      if (definitions.length > MAX_TOOLS) throw new Unreadable('too-many-tools');
+      list = toolList(definitions.map((definition) => this.tool(definition)));
       if (list.byName.size !== list.tools.length) throw new Unreadable('duplicate-tool');
       this.#lists.set(key, list);
     }

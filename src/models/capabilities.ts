@@ -48,6 +48,10 @@ const TABLE: [RegExp, Partial<Capabilities>][] = [
   [/^gpt-(5\.[6-9]|6)/, GPT_5_6],
   [/^gpt-5\.5/, { ...GPT, ttlMs: 30 * MINUTE, roundingTokens: 2048 }],
   [/^(gpt-5|gpt-4\.1|gpt-4o|o[134](-|$))/, GPT],
+  // Before 2.5, Gemini has no implicit cache.
+  [/^gemini-(1\.|2\.0)/, { maxTools: 512, floorTokens: Number.MAX_SAFE_INTEGER }],
+  [/^gemini-2\.5/, { maxTools: 512, floorTokens: 2048 }],
+  [/^gemini-/, { maxTools: 512, floorTokens: 4096 }],
 ];
 
 export function capabilitiesOf(model: string, host: string, overrides: Partial<Capabilities>): Capabilities {

@@ -1,5 +1,5 @@
 import { createTwoFilesPatch } from 'diff';
-import { findToolList, hasMorePages, type NeutralTool, toNeutral } from '../apis/neutral.ts';
+import { definitionsIn, findToolList, hasMorePages, type NeutralTool } from '../apis/neutral.ts';
 import { MAX_TOOLS } from '../apis/tool-lists.ts';
 import { ConfigError } from '../config/error.ts';
 import { type Exact, type ExactFile, printExact } from '../json/exact.ts';
@@ -54,9 +54,9 @@ function* toolsIn(file: ExactFile, warnings: string[]): Generator<Found> {
   const list = findToolList(file.root);
   if (!list) throw file.fault(file.root, 'found no tools: give a list, a request body or an MCP tools/list result');
   if (hasMorePages(file.root)) warnings.push(`${file.name} has a nextCursor: give the later pages too`);
-  for (const [index, definition] of list.entries()) {
-    const found = toNeutral(definition);
-    if (!found) throw file.fault(definition, `tool ${index + 1} is not a named OpenAI, Anthropic or MCP definition`);
+  for (const [index, [definition, found]] of list.flatMap(definitionsIn).entries()) {
+    if (!found)
+      throw file.fault(definition, `tool ${index + 1} is not a named OpenAI, Anthropic, Gemini or MCP definition`);
     if ('hosted' in found) {
       warnings.push(
         `${file.placeOf(definition)}: left out ${printable(found.hosted)}, as only function and custom tools are lent`,

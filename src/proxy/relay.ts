@@ -1,13 +1,14 @@
 import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
-import type { Reply } from '../apis/api.ts';
+import type { Reply, StreamEvent } from '../apis/api.ts';
 import { Json } from '../json/scan.ts';
 import { splice } from '../json/splice.ts';
 import type { Plan } from '../pins/plan.ts';
 import { decoderFor, isEncoded } from './body.ts';
 import { maskIgnored, ProxyError } from './errors.ts';
 import { headersForApp } from './headers.ts';
+import { ArrayFilter } from './json-array.ts';
 import { send, type Call, type Sink } from './send.ts';
-import { EventFilter, formatEvent } from './sse.ts';
+import { EventFilter, type Framing } from './sse.ts';
 
 export const MAX_REPLY_BYTES = 256 * 2 ** 20;
 
@@ -92,8 +93,23 @@ function gather(app: ServerResponse, { status, headers }: Head, watch: Watch, re
   };
 }
 
-function stream(app: ServerResponse, { status, headers }: Head, watch: Watch, reply: Reply, trace: Trace): Delivery {
-  const events = new EventFilter((data) => reply.event(data));
+/** How the reply is cut into events, if it is a stream. */
+function framingOf({ status, headers }: Head, reply: Reply): Framing | undefined {
+  if (status >= 300) return undefined;
+  const type = String(headers['content-type']).toLowerCase();
+  const filter = (data: string): string | undefined => reply.event(data);
+  if (type.startsWith('text/event-stream')) return new EventFilter(filter, reply.streamsJson);
+  return reply.streamsJson && type.startsWith('application/json') ? new ArrayFilter(filter) : undefined;
+}
+
+function stream(
+  app: ServerResponse,
+  { status, headers }: Head,
+  events: Framing,
+  watch: Watch,
+  reply: Reply,
+  trace: Trace,
+): Delivery {
   let queued = '';
   let concluding = false;
   const begin = (): ServerResponse => (app.headersSent ? app : app.writeHead(status, headers));
@@ -127,16 +143,17 @@ function stream(app: ServerResponse, { status, headers }: Head, watch: Watch, re
         return 'again';
       }
       await watch.answered();
+      let ending: StreamEvent[] = [];
       if (!reply.finished || reply.blockedCalls > 0) {
         const error =
           reply.blockedCalls > 0
             ? maskIgnored()
             : (failure ?? new ProxyError('upstream_cut', 'the upstream ended its stream early.'));
         const providerFailed = reply.failed && reply.blockedCalls === 0;
-        queued += reply.end(error).map(formatEvent).join('');
+        ending = reply.end(error);
         if (reply.failed && !providerFailed) trace.error = error;
       }
-      begin().end(queued, 'latin1');
+      begin().end(queued + events.close(ending), 'latin1');
       return 'done';
     },
   };
@@ -158,8 +175,8 @@ function deliveryFor(app: ServerResponse, head: Head, watch: Watch, trace: Trace
     );
   }
   if (decoder) delete headers['content-encoding'];
-  const isStream = status < 300 && String(headers['content-type']).toLowerCase().startsWith('text/event-stream');
-  const delivery = isStream ? stream(app, head, watch, reply, trace) : gather(app, head, watch, reply);
+  const events = framingOf(head, reply);
+  const delivery = events ? stream(app, head, events, watch, reply, trace) : gather(app, head, watch, reply);
   delivery.decoder = decoder;
   return delivery;
 }

@@ -9,6 +9,22 @@ const DATA_FIELD = /^(?:\xef\xbb\xbf)?data(?:: ?|(?=[\r\n]|$))([^\r\n]*)/;
 /** Comments and stray line ends before an event are no part of it, and go on at once. */
 const FILLER = /^(?:(?::[^\r\n]*)?[\r\n])+/;
 
+/** How a stream's events stand in its bytes. */
+export interface Framing {
+  /** What to relay now. */
+  push(chunk: string): string;
+  /** What to relay of an event that the stream ended in. */
+  flush(isFinal: () => boolean): string;
+  /** The last bytes of the stream, with these events of toolpin's own. */
+  close(events: readonly StreamEvent[]): string;
+}
+
+export function checkEventSize(bytes: number): void {
+  if (bytes > MAX_EVENT_BYTES) {
+    throw new ProxyError('reply_too_large', `an event of the reply is over ${MAX_EVENT_BYTES / 2 ** 20} MB.`);
+  }
+}
+
 export function formatEvent({ name, data }: StreamEvent): string {
   return `${name === undefined ? '' : `event: ${name}\n`}data: ${data}\n\n`;
 }
@@ -17,13 +33,16 @@ export function formatEvent({ name, data }: StreamEvent): string {
  * Cuts a stream of server-sent events into whole events and shows each one's data to `filter`, which returns the data
  * to relay or `undefined` to drop the event. All else is kept byte for byte. Strings hold one byte per character.
  */
-export class EventFilter {
+export class EventFilter implements Framing {
   readonly #filter: (data: string) => string | undefined;
+  readonly #bareJson: boolean;
   /** The start of an event whose end has not come yet, and its last two characters. */
   #pending = '';
   #tail = '';
 
-  constructor(filter: (data: string) => string | undefined) {
+  /** `bareJson`: an object with no `data:` before it is an event too. It is given one, or clients may skip it. */
+  constructor(filter: (data: string) => string | undefined, bareJson = false) {
+    this.#bareJson = bareJson;
     this.#filter = filter;
   }
 
@@ -56,15 +75,21 @@ export class EventFilter {
   flush(isFinal: () => boolean): string {
     const rest = this.#pending;
     this.#pending = '';
-    if (!rest || isCutShort(dataOf(rest.match(LINE) ?? []))) return '';
+    if (!rest || isCutShort(this.#bare(rest) ?? dataOf(rest.match(LINE) ?? []))) return '';
     const relayed = this.#anyEvent(rest) ?? rest;
     return isFinal() ? relayed : '';
   }
 
+  close(events: readonly StreamEvent[]): string {
+    return events.map(formatEvent).join('');
+  }
+
+  #bare(event: string): string | undefined {
+    return this.#bareJson && /^\s*\{/.test(event) ? event.trim() : undefined;
+  }
+
   #hold(pending: string, latest: string, relayed: string): string {
-    if (pending.length > MAX_EVENT_BYTES) {
-      throw new ProxyError('reply_too_large', `an event of the reply is over ${MAX_EVENT_BYTES / 2 ** 20} MB.`);
-    }
+    checkEventSize(pending.length);
     this.#pending = pending;
     this.#tail = latest.slice(-2);
     return relayed;
@@ -91,6 +116,11 @@ export class EventFilter {
   }
 
   #anyEvent(event: string): string | undefined {
+    const bare = this.#bare(event);
+    if (bare !== undefined) {
+      const relayed = this.#filter(bare);
+      return relayed === undefined ? '' : `${dataLines(relayed)}\n`;
+    }
     const lines = event.match(LINE) ?? [];
     const data = dataOf(lines);
     if (data === undefined) return undefined;

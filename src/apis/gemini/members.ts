@@ -1,0 +1,29 @@
+import { Unreadable, type Json, type Member, type Members, type Span } from '../../json/scan.ts';
+import type { Fields } from '../../json/values.ts';
+
+/** Gemini takes every member's name in camel case or in snake case. */
+export function snakeCase(name: string): string {
+  return name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+}
+
+export function memberOf(members: Members, name: string): Member | undefined {
+  const [camel, snake] = [members.get(name), members.get(snakeCase(name))];
+  if (camel && snake && camel !== snake) throw new Unreadable('duplicate-member');
+  return camel ?? snake;
+}
+
+export function fieldOf(fields: Fields, name: string): unknown {
+  return fields[name] ?? fields[snakeCase(name)];
+}
+
+export function isObjectAt({ text }: Json, { start }: Span): boolean {
+  return text[start] === '{';
+}
+
+/** The objects of a list, where a lone object stands for a list of one. */
+export function objectsOf(json: Json, member: Member | undefined, reason: string): Span[] {
+  if (!json.isSet(member)) return [];
+  const spans = member.elements ?? [member];
+  if (!spans.every((span) => isObjectAt(json, span))) throw new Unreadable(reason);
+  return spans;
+}
