@@ -4,6 +4,7 @@ import type { Clock } from './clock.ts';
 import type { Config } from './config/config.ts';
 import { LiveConfig } from './config/live.ts';
 import { openState } from './engine/state.ts';
+import { Grants } from './grants/grants.ts';
 import type { Report } from './ledger/report.ts';
 import { listen } from './listen.ts';
 import { createDispatcher } from './outbound.ts';
@@ -44,6 +45,7 @@ export async function startToolpin(options: ToolpinOptions): Promise<Toolpin> {
   const telemetry = createTelemetry({ config, store, now, log, dispatcher });
   live.exportTo(telemetry.metrics.registry);
   registerStoreMetrics(telemetry.metrics.registry, store);
+  if (config().grantTokens) state.grants = new Grants({ store, now, log, registry: telemetry.metrics.registry });
   let closed: Promise<void> | undefined;
 
   function report(finished: Report): void {
@@ -67,6 +69,7 @@ export async function startToolpin(options: ToolpinOptions): Promise<Toolpin> {
     await telemetry.close();
     await dispatcher.destroy();
     await admin.close();
+    await state.grants?.tie.close();
     if (!options.store) await store.close();
   }
   const close = (): Promise<void> => (closed ??= stop());

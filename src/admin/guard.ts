@@ -4,6 +4,10 @@ import { isForeign, isLoopback } from '../proxy/origin.ts';
 
 type Hook = (request: FastifyRequest, reply: FastifyReply) => Promise<FastifyReply | undefined>;
 
+export function bearerOf({ headers }: FastifyRequest): string | undefined {
+  return /^Bearer +(.+)$/i.exec(headers.authorization ?? '')?.[1];
+}
+
 /** Keeps a foreign web page from reaching a port on loopback. */
 export function refuseForeignPages(config: () => Config): Hook {
   return async ({ headers }, reply) => {
@@ -17,7 +21,7 @@ export function requireAdmin(config: () => Config): Hook {
   const refuseForeign = refuseForeignPages(config);
   return async (request, reply) => {
     const { host, adminToken } = config();
-    if (adminToken && !adminToken.matches(/^Bearer +(.+)$/i.exec(request.headers.authorization ?? '')?.[1])) {
+    if (adminToken && !adminToken.matches(bearerOf(request))) {
       const error = 'the bearer token is missing or is not TOOLPIN_ADMIN_TOKEN';
       return reply.code(401).header('www-authenticate', 'Bearer').send({ error });
     }

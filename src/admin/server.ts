@@ -1,6 +1,7 @@
 import Fastify, { type FastifyInstance } from 'fastify';
 import type { Config } from '../config/config.ts';
 import type { State } from '../engine/state.ts';
+import { grantRoutes } from '../grants/routes.ts';
 import type { Journal } from '../journal/journal.ts';
 import type { StoreHealth } from '../store/store.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
@@ -25,6 +26,8 @@ export function createAdmin({ config, state, metrics, journal, isReady, storeHea
   });
   admin.addHook('onRequest', refuseForeignPages(config));
   admin.register(async (api) => adminApi(api, config, state, journal), { prefix: '/api' });
+  const { grants } = state;
+  if (grants) admin.register(async (api) => grantRoutes(api, config, grants));
 
   admin.get('/metrics', async (_request, reply) =>
     reply.type(metrics.registry.contentType).send(await metrics.scrape()),

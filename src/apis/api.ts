@@ -65,6 +65,8 @@ export interface Prompt {
   readonly compaction: Compaction | undefined;
   /** The response or conversation whose history the provider holds. */
   readonly parent: string | undefined;
+  /** `parent`, if that names a whole conversation and not one reply. */
+  readonly conversation?: string | undefined;
   /** Sending it twice would do something twice. */
   readonly hasEffects: boolean;
 

@@ -59,7 +59,7 @@ function stopGracefully(toolpin: Toolpin, log: Logger): void {
 export async function serve(): Promise<void> {
   const load = (): Config => loadConfig(withEnvFile(process.env));
   const config = load();
-  const log = createLogger();
+  const log = createLogger({ audited: config.grantTokens !== undefined });
   const toolpin = await startToolpin({ config, log });
   stopGracefully(toolpin, log);
   // A terminal that closes sends SIGHUP too, and with no file to reload that can only mean stop.

@@ -82,6 +82,8 @@ export interface Config {
   runbookUrl: string | undefined;
   proxyToken: Secret | undefined;
   adminToken: Secret | undefined;
+  /** Grants are off without these. */
+  grantTokens: { issuer: Secret; executor: Secret } | undefined;
 }
 
 export const TENANT_NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;

@@ -74,6 +74,7 @@ export class LiveConfig {
       if (isDeepStrictEqual(revealed(old[key]), revealed(next[key]))) continue;
       this.#log.warn(`the change of ${FIXED[key]} needs a restart`);
     }
+    if (next.grantTokens && !old.grantTokens) this.#log.warn('turning grants on needs a restart');
     for (const warning of next.warnings) this.#log.warn(warning);
     this.#log.info('the config was reloaded');
   }

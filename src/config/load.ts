@@ -9,6 +9,7 @@ import { Secret } from './secret.ts';
 export type { Env };
 
 const PREFIX = 'TOOLPIN_';
+const HALF_ON = 'grants are off until both TOOLPIN_ISSUER_TOKEN and TOOLPIN_EXECUTOR_TOKEN are set';
 
 const token = z
   .string()
@@ -29,6 +30,8 @@ const settings = z.strictObject({
   TOOLPIN_RUNBOOK_URL: httpUrl.optional(),
   TOOLPIN_PROXY_TOKEN: token.optional(),
   TOOLPIN_ADMIN_TOKEN: token.optional(),
+  TOOLPIN_ISSUER_TOKEN: token.optional(),
+  TOOLPIN_EXECUTOR_TOKEN: token.optional(),
   TOOLPIN_CONFIG: z.string().optional(),
 });
 
@@ -49,6 +52,19 @@ function describe(issue: z.core.$ZodIssue): string {
   const names = issue.keys.map((key) => key.replace(/\W.*/s, ''));
   const hint = didYouMean(names[0]!, SETTING_NAMES) ?? 'toolpin --help lists the settings';
   return `unknown setting ${names.join(', ')} (${hint})`;
+}
+
+/** Whoever held a token that served twice could act in both roles. */
+function grantTokensIn(values: z.infer<typeof settings>): Config['grantTokens'] {
+  const { TOOLPIN_ISSUER_TOKEN: issuer, TOOLPIN_EXECUTOR_TOKEN: executor } = values;
+  if (!issuer || !executor) return undefined;
+  const names = ['PROXY', 'ADMIN', 'ISSUER', 'EXECUTOR'] as const;
+  for (const name of names) {
+    const secret = values[`TOOLPIN_${name}_TOKEN`]?.reveal();
+    const twin = names.find((other) => other !== name && values[`TOOLPIN_${other}_TOKEN`]?.matches(secret));
+    if (twin) throw new ConfigError(`TOOLPIN_${name}_TOKEN and TOOLPIN_${twin}_TOKEN must differ`);
+  }
+  return { issuer, executor };
 }
 
 export function loadConfig(env: Env): Config {
@@ -72,12 +88,15 @@ export function loadConfig(env: Env): Config {
     const where = config.path === undefined ? '' : ` (port and admin_port in ${config.path})`;
     throw new ConfigError(`TOOLPIN_PORT and TOOLPIN_ADMIN_PORT${where} must differ, and both are ${config.port}`);
   }
+  const isHalfOn = !values.TOOLPIN_ISSUER_TOKEN !== !values.TOOLPIN_EXECUTOR_TOKEN;
   return {
     ...config,
+    warnings: isHalfOn ? [...config.warnings, HALF_ON] : config.warnings,
     store: values.TOOLPIN_STORE ?? defaultLocation(env),
     alertWebhook: values.TOOLPIN_ALERT_WEBHOOK,
     runbookUrl: values.TOOLPIN_RUNBOOK_URL,
     proxyToken: values.TOOLPIN_PROXY_TOKEN,
     adminToken: values.TOOLPIN_ADMIN_TOKEN,
+    grantTokens: grantTokensIn(values),
   };
 }

@@ -10,6 +10,8 @@ export interface Caller {
   scope: string;
   /** Those that the config names for this credential and tenant. */
   pinFiles?: readonly PinFile[];
+  /** The id of the run whose token it sent, while grants are on. */
+  run?: string | undefined;
 }
 
 export const NO_TENANT = '-';

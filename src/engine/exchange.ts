@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Logger } from 'pino';
-import type { Api, Reply, Rewrite, RewriteKind } from '../apis/api.ts';
+import type { Api, Prompt, Reply, Rewrite, RewriteKind } from '../apis/api.ts';
+import type { Tied } from '../grants/tie.ts';
 import { Unreadable } from '../json/scan.ts';
 import { splice } from '../json/splice.ts';
 import { isPlannedOpeningWarm } from '../ledger/outcome.ts';
@@ -24,6 +25,7 @@ import type { State } from './state.ts';
 /** Together these keep a request from waiting more than 50 ms for the store. */
 export const RECALL_DEADLINE_MS = 30;
 export const RECORD_DEADLINE_MS = 15;
+const STORE_WAIT_MS = 50;
 
 const EVERY_KIND: ReadonlySet<RewriteKind> = new Set(['mask', 'in-band', 'order', 'breakpoint', 'usage']);
 
@@ -83,6 +85,7 @@ export class Exchange {
   #openingWarm = false;
   #pending = false;
   #storeIsSlow = false;
+  #tied: Tied | undefined;
 
   constructor(engine: Engine, caller: Caller, api: Api) {
     this.#engine = engine;
@@ -101,13 +104,16 @@ export class Exchange {
     const { state } = this.#engine;
     const caller = this.#caller;
     let failure = 'internal-error';
+    let prompt: Prompt | undefined;
+    let startedAt = performance.now();
     try {
-      const prompt = this.#api.read(body, path, headers);
+      prompt = this.#api.read(body, path, headers);
       const now = state.now();
       const requested = requestedModel(caller.upstream, path, prompt.model);
       const model = (this.#model = resolveModel(caller.upstream, requested, now));
       const filed = filedList(caller.pinFiles ?? [], this.#api, prompt.tools);
       failure = 'store-down';
+      startedAt = performance.now();
       const recalled = await within(
         RECALL_DEADLINE_MS,
         recall(state, { caller, api: this.#api.name, prompt, model, now, filed }),
@@ -120,6 +126,13 @@ export class Exchange {
       this.skip(error instanceof Unreadable ? error.reason : failure);
       if (!(error instanceof Unreadable) && failure !== 'store-down') this.#fault(error);
     }
+    if (caller.run) await this.#tie(caller.run, prompt, startedAt);
+  }
+
+  /** In place of `prepare`, for a request that is not to be read. */
+  async passUnread(reason: string): Promise<void> {
+    this.skip(reason);
+    if (this.#caller.run) await this.#tie(this.#caller.run, undefined, performance.now());
   }
 
   /** Sends the app's request as it is, without looking at it. */
@@ -211,6 +224,22 @@ export class Exchange {
     this.#use(recalled, ownPlan(recalled.prompt.tools, reason), EVERY_KIND);
   }
 
+  /** Tells the run what is offered before the request goes out, since a stream shows its calls before it ends. */
+  async #tie(run: string, prompt: Prompt | undefined, startedAt: number): Promise<void> {
+    const recalled = this.#recalled;
+    const memory = recalled && { previous: recalled.situation.previous, instructions: recalled.instructions };
+    const tie = this.#engine.state.grants?.tie;
+    try {
+      this.#tied = tie?.observe(run, prompt, memory);
+    } catch (error) {
+      this.#fault(error);
+      this.#tied = tie?.observe(run, undefined, undefined);
+    }
+    const left = (): number => Math.max(0, startedAt + STORE_WAIT_MS - performance.now());
+    if (this.#tied) await within(left(), this.#tied.written).catch(() => undefined);
+    if (left() < RECORD_DEADLINE_MS) this.#storeIsSlow = true;
+  }
+
   /** A change that could not be put back on the next turn is not begun. */
   async #announce(recalled: Recalled): Promise<void> {
     const { plan } = this;
@@ -249,6 +278,7 @@ export class Exchange {
         const stopped = ignored ? 'mask-ignored' : gaveUp ? plan.reason : undefined;
         const assessment = assess(recalled, { plan, openingWarm: this.#openingWarm, stopped }, reply.usage);
         if (this.#withheld?.usage) assessment.lesson.debt += inputCost(this.#withheld.usage, situation.rates);
+        assessment.turn.conversation = this.#tied?.conversation;
         this.#assessment = assessment;
         writes.push(record(state, recalled, plan, reply, assessment));
       }

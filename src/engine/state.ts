@@ -1,4 +1,5 @@
 import type { Clock } from '../clock.ts';
+import type { Grants } from '../grants/grants.ts';
 import type { Store } from '../store/store.ts';
 import { Agents } from './agents.ts';
 import { Definitions } from './definitions.ts';
@@ -11,6 +12,8 @@ export interface State {
   agents: Agents;
   definitions: Definitions;
   suspensions: Suspensions;
+  /** Absent while grants are off. */
+  grants?: Grants;
 }
 
 export function openState(store: Store, now: Clock): State {

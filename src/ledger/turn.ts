@@ -37,6 +37,8 @@ export interface Turn extends Footprint {
   /** Counts from 0, where toolpin first met the conversation. */
   number: number;
   agent: string;
+  /** Its conversation's id in the run that it was sent under. */
+  conversation?: string | undefined;
   mode: Mode;
   holdout?: true | undefined;
   /** The set of the app's own list. */

@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { TENANT_NAME, TENANT_RULE, type Config, type Upstream } from '../config/config.ts';
 import { pinFilesFor } from '../config/credentials.ts';
 import { scopeName, type Caller } from '../engine/caller.ts';
+import { runIdOf } from '../grants/ids.ts';
 import { digest } from '../hash.ts';
 import { principalOf } from './credential.ts';
 import { ProxyError } from './errors.ts';
@@ -77,5 +78,7 @@ export function identify({ headers }: IncomingMessage, to: Route, config: Config
   const credential = digest(`${upstream.url.href}\n${lines.join('\n')}`);
   const policy = (tenant === undefined ? undefined : config.tenants.get(tenant)) ?? config.policy;
   const scope = scopeName(tenant, upstream.name, credential);
-  return { upstream, tenant, policy, scope, pinFiles: pinFilesFor(config, tenant, group) };
+  const runToken = config.grantTokens && (headers['x-toolpin-run'] as string | undefined);
+  const run = runToken ? runIdOf(runToken) : undefined;
+  return { upstream, tenant, policy, scope, pinFiles: pinFilesFor(config, tenant, group), run };
 }

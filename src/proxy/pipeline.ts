@@ -58,7 +58,7 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
       const encoding = headers['content-encoding'];
       const plain = isEncoded(encoding) ? await decodeBody(body, encoding) : body;
       if (plain) await exchange.prepare(plain, to.path, headers);
-      else exchange.skip('unknown-encoding');
+      else await exchange.passUnread('unknown-encoding');
       sentAt = performance.now();
       headers['accept-encoding'] = 'identity';
       // At most twice: the app's own request is never answered with `again`.

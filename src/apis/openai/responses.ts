@@ -78,7 +78,7 @@ class ResponsesPrompt extends OpenAiPrompt implements Prompt {
   readonly restated: Span | undefined;
   readonly parent: string | undefined;
   readonly hasEffects: boolean;
-  readonly #conversation: string | undefined;
+  readonly conversation: string | undefined;
 
   constructor(bytes: Buffer) {
     super(bytes, SPELLING);
@@ -86,9 +86,9 @@ class ResponsesPrompt extends OpenAiPrompt implements Prompt {
     const instructions = root.get('instructions');
     if (json.isSet(instructions)) this.instructions.unshift((this.restated = instructions));
     const conversation = json.parse(root.get('conversation'));
-    this.#conversation = textOf(conversation) ?? textOf(fieldsOf(conversation).id);
-    this.parent = json.string(root.get('previous_response_id')) ?? this.#conversation;
-    this.hasEffects = this.#conversation !== undefined || this.tools.tools.some((tool) => tool.text === undefined);
+    this.conversation = textOf(conversation) ?? textOf(fieldsOf(conversation).id);
+    this.parent = json.string(root.get('previous_response_id')) ?? this.conversation;
+    this.hasEffects = this.conversation !== undefined || this.tools.tools.some((tool) => tool.text === undefined);
   }
 
   obstacle(way: Way): string | undefined {
@@ -129,7 +129,7 @@ class ResponsesPrompt extends OpenAiPrompt implements Prompt {
       lent: new Set(plan.lent.map(({ name }) => name)),
       echo: plan.name === 'untouched' || this.toolsInItem ? undefined : this.#echo(plan),
       stored: !this.json.isFalse(this.root.get('store')),
-      conversation: this.#conversation,
+      conversation: this.conversation,
     });
     const { edits, kinds } = this.rewriteHead(plan);
     if (plan.name !== 'in-band') return { edits, kinds, reply };

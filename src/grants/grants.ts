@@ -1,0 +1,44 @@
+import type { Logger } from 'pino';
+import type { Registry } from 'prom-client';
+import type { z } from 'zod';
+import type { Clock } from '../clock.ts';
+import type { Store } from '../store/store.ts';
+import { Audit, principalOf } from './audit.ts';
+import { newCorrelationId, runIdOf } from './ids.ts';
+import { Issuer } from './issuer.ts';
+import { after, decide, type Run, type Verdict } from './run.ts';
+import { Runs } from './runs.ts';
+import type * as schemas from './schemas.ts';
+import { Tie } from './tie.ts';
+
+export type Decision = z.infer<typeof schemas.allowed | typeof schemas.denied>;
+
+/** The second control plane: runs, their grants, and decisions on calls. */
+export class Grants {
+  readonly audit: Audit;
+  readonly issuer: Issuer;
+  readonly tie: Tie;
+
+  constructor({ store, now, log, registry }: { store: Store; now: Clock; log: Logger; registry: Registry }) {
+    const runs = new Runs(store, now);
+    this.audit = new Audit(log, now, registry);
+    this.issuer = new Issuer(runs, this.audit, now);
+    this.tie = new Tie(runs, this.audit);
+  }
+
+  async authorize({ run_token, tool, resource }: z.infer<typeof schemas.call>): Promise<Decision> {
+    const id = runIdOf(run_token);
+    const { reason, grant, run } = await this.tie
+      .apply<Verdict & { run?: Run }>(id, (run, now) => {
+        if (!run) return { run, result: { reason: 'unknown_run' } };
+        const verdict = decide(run, { tool, resource }, now);
+        return { run: after(run, verdict, now), result: { ...verdict, run } };
+      })
+      .catch(() => ({ reason: 'store_unavailable', grant: undefined, run: undefined }) as const);
+
+    const correlation_id = newCorrelationId(reason ? 'deny' : 'allow');
+    const evidence = { grant: grant?.id, approved_by: grant?.approvedBy };
+    await this.audit.decided({ correlation_id, reason, ...principalOf(id, run), tool, resource, ...evidence });
+    return reason ? { allow: false, reason, correlation_id } : { allow: true, correlation_id };
+  }
+}

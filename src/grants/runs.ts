@@ -1,0 +1,81 @@
+import { randomUUID } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { type Clock, HOUR, SECOND } from '../clock.ts';
+import { within } from '../engine/deadline.ts';
+import type { Store } from '../store/store.ts';
+import type { Run } from './run.ts';
+
+/** Not a scope, so the store flushes it and never trims it. */
+export const RUNS_SPACE = 'runs';
+/** A run's record outlives it by this long, so that a denial can say that it expired. */
+const AFTERLIFE_MS = HOUR;
+const STORE_DEADLINE_MS = SECOND;
+const MAX_ATTEMPTS = 64;
+
+/** Pure, since it runs again when another replica wrote first. Returning the run that it was given writes nothing. */
+export type Step<T> = (run: Run | undefined, now: number) => { run: Run | undefined; result: T };
+
+interface Waiting {
+  step: Step<unknown>;
+  resolve: (result: unknown) => void;
+  reject: (error: unknown) => void;
+}
+
+/** The runs in a store. Nothing is cached: a step sees a record that was read after the step was asked for. */
+export class Runs {
+  readonly #store: Store;
+  readonly #now: Clock;
+  readonly #queues = new Map<string, Waiting[]>();
+
+  constructor(store: Store, now: Clock) {
+    this.#store = store;
+    this.#now = now;
+  }
+
+  /** Atomic. If it rejects, the step may have been applied, but never twice. */
+  apply<T>(id: string, step: Step<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const waiting = { step, resolve, reject } as Waiting;
+      const queue = this.#queues.get(id);
+      if (queue) queue.push(waiting);
+      else void this.#drain(id, [waiting]);
+    });
+  }
+
+  /** Steps that wait together share one read and one swap, so replicas compete for a record and callers do not. */
+  async #drain(id: string, queue: Waiting[]): Promise<void> {
+    this.#queues.set(id, queue);
+    while (queue.length > 0) {
+      const batch = queue.splice(0);
+      try {
+        const results = await this.#commit(id, batch);
+        for (const [index, { resolve }] of batch.entries()) resolve(results[index]);
+      } catch (error) {
+        for (const { reject } of batch) reject(error);
+      }
+      // Callers learn how their steps ended before the next are run, since those may depend on it.
+      if (queue.length > 0) await nextTurn();
+    }
+    this.#queues.delete(id);
+  }
+
+  async #commit(id: string, batch: readonly Waiting[]): Promise<unknown[]> {
+    for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+      const [record] = await within(STORE_DEADLINE_MS, this.#store.get(RUNS_SPACE, [id]));
+      const now = this.#now();
+      const before = record === undefined ? undefined : (JSON.parse(record) as Run);
+      let run = before;
+      const results = batch.map(({ step }) => {
+        const next = step(run, now);
+        run = next.run;
+        return next.result;
+      });
+      if (!run || run === before) return results;
+      // No two writes are alike, so a swap that was given up on cannot land after a later one.
+      const value = JSON.stringify({ ...run, revision: randomUUID() });
+      const ttlMs = Math.max(0, run.expiresAt - now) + AFTERLIFE_MS;
+      if (await within(STORE_DEADLINE_MS, this.#store.swap(RUNS_SPACE, id, record, value, ttlMs))) return results;
+    }
+    throw new Error(`a run changed ${MAX_ATTEMPTS} times while it was being updated`);
+  }
+}
