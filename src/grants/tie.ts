@@ -102,11 +102,11 @@ export class Tie {
 
   #retrySoon(): void {
     if (this.#closed || this.#unwritten.size === 0) return;
-    this.#retry ??= setTimeout(async () => {
-      await this.#catchUp();
+    const again = (): void => {
       this.#retry = undefined;
       this.#retrySoon();
-    }, RETRY_MS).unref();
+    };
+    this.#retry ??= setTimeout(() => void this.#catchUp().then(again), RETRY_MS).unref();
   }
 
   /** One run goes first, so that a dead store is asked once a round. */

@@ -25,7 +25,10 @@ function promptOutput(): DestinationStream & { flush: (done: () => void) => void
       waiting ??= [];
       destination.write(line);
     },
-    flush: (done) => void (waiting ? waiting.push(done) : done()),
+    flush(done) {
+      if (waiting) waiting.push(done);
+      else done();
+    },
   };
 }
 
