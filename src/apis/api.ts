@@ -6,10 +6,13 @@ import type { Capabilities } from '../models/capabilities.ts';
 import type { Choice, Plan, Way } from '../pins/plan.ts';
 import type { Tool, ToolList } from '../pins/tools.ts';
 import type { NeutralTool } from './neutral.ts';
+import type { SocketApi } from './socket.ts';
 
 /** One wire format. Nothing outside `src/apis` knows a provider's JSON. */
 export interface Api {
   name: string;
+  /** Set if it runs no model, and only takes that API's requests: they get the same rewrite, and leave no record. */
+  rehearses?: Api;
   /** Throws `Unreadable` for a body that it does not understand. */
   read(bytes: Buffer, path: string, headers: IncomingHttpHeaders): Prompt;
   /** Reads the reply to a request that went out as the app sent it, read or not. */
@@ -31,6 +34,10 @@ export interface Compaction {
   index: number;
   /** The net changes against `tools` that it keeps in force, if they are toolpin's. */
   carried: { added: readonly Tool[]; removed: readonly string[] } | undefined;
+  /** Set if those may be the app's own: the reason to leave the request alone, unless a record shows that they are not. */
+  doubt?: string | undefined;
+  /** The mark of the reply that made it. */
+  mark?: string | undefined;
 }
 
 /** A request, as far as the cache depends on it. */
@@ -57,6 +64,8 @@ export interface Prompt {
   readonly coverage: { tools: boolean; opening: boolean; history: boolean };
   /** Where a cache marker could be added, and how many more the request may hold. */
   readonly markable: { opening: boolean; history: boolean; room: number };
+  /** How long its cache entries last, if its markers ask for the longer and dearer lifetime. */
+  readonly longTtlMs?: number | undefined;
   /** How many items would come before an in-band change made now, if one may go in. */
   readonly changeAt: number | undefined;
   /** The model's reply can be begun for it. */
@@ -89,6 +98,8 @@ export interface Rewrite {
   headers?: Record<string, string>;
   /** What was done, most drastic first, each with the word by which an error would name it. */
   kinds: { kind: RewriteKind; word?: string }[];
+  /** Whether a refusal with this text is worth sending the app's own request for. Without it, every one is. */
+  mayHaveCaused?: (error: string) => boolean;
   reply: Reply;
 }
 
@@ -97,9 +108,17 @@ export interface StreamEvent {
   data: string;
 }
 
+/** The model ran more than once for a request. */
+export interface Passes {
+  billed: Usage;
+  /** What the reply's `usage` counts: the first pass alone, all of them, or a compaction. */
+  kind: 'first' | 'summed' | 'compacted';
+}
+
 /** Follows one reply as it is relayed. Every string here holds one byte per character. */
 export interface Reply {
   readonly usage: Usage | undefined;
+  readonly passes?: Passes | undefined;
   /** Ids by which a later request can name this reply as its `parent`. */
   readonly handles: readonly string[];
   /** Calls to lent tools. Once there is one, nothing more of the reply may reach the app. */
@@ -147,5 +166,7 @@ export interface Dialect {
   apiFor(path: string): Api | undefined;
   /** The stored reply that a request to this path fetches. */
   retrievalFor(method: string, path: string): Retrieval | undefined;
+  /** The API that this path serves over WebSocket. */
+  socketFor?(path: string): SocketApi | undefined;
   errorBody(error: ErrorReply): string;
 }

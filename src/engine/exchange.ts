@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import type { Logger } from 'pino';
 import type { Api, Prompt, Reply, Rewrite, RewriteKind } from '../apis/api.ts';
 import type { Tied } from '../grants/tie.ts';
+import { addUsage } from '../apis/usage.ts';
 import { Unreadable } from '../json/scan.ts';
 import { splice } from '../json/splice.ts';
 import { isPlannedOpeningWarm } from '../ledger/outcome.ts';
@@ -19,7 +20,7 @@ import type { Caller } from './caller.ts';
 import { BACKGROUND_DEADLINE_MS, within } from './deadline.ts';
 import { keys } from './keys.ts';
 import { recall, type Recalled } from './recall.ts';
-import { record, recordPending, stopLending } from './record.ts';
+import { record, recordHandles, recordPending, stopLending } from './record.ts';
 import type { State } from './state.ts';
 
 /** Together these keep a request from waiting more than 50 ms for the store. */
@@ -41,15 +42,19 @@ export type Summary = Findings &
     'model' | 'agent' | 'mode' | 'holdout' | 'plan' | 'reason' | 'usage' | 'lentTools' | 'blockedCalls' | 'fallback'
   >;
 
-function addUsage(a: Usage | undefined, b: Usage | undefined): Usage | undefined {
-  if (!a || !b) return a ?? b;
+/** The model as it serves a request whose markers ask for the longer lifetime. */
+function withLifetime(model: Model, ttlMs: number | undefined): Model {
+  if (ttlMs === undefined) return model;
+  const { name, capabilities, tariff } = model;
   return {
-    input: a.input + b.input,
-    cached: a.cached === undefined ? b.cached : a.cached + (b.cached ?? 0),
-    written: a.written + b.written,
-    writtenLong: (a.writtenLong ?? 0) + (b.writtenLong ?? 0),
-    output: a.output + b.output,
+    name,
+    capabilities: { ...capabilities, ttlMs },
+    tariff: tariff && ((tokens) => ({ ...tariff(tokens), write: tariff(tokens).writeLong })),
   };
+}
+
+function billedFor(reply: Reply | undefined): Usage | undefined {
+  return reply?.passes?.billed ?? reply?.usage;
 }
 
 /** What is safe to log of an error: its message might quote a prompt or a URL. */
@@ -80,7 +85,10 @@ export class Exchange {
   #fallback: string | undefined;
   /** What was refused, to be suspended once the app's own request proves to be fine. */
   #refused: RewriteKind | undefined;
+  #mayHaveCaused: Rewrite['mayHaveCaused'];
   #withheld: Reply | undefined;
+  /** The request whose settings this response inherits, if it had none of its own. */
+  #origin: Exchange | undefined;
   #way: Way = 'mask';
   #openingWarm = false;
   #pending = false;
@@ -110,17 +118,18 @@ export class Exchange {
       prompt = this.#api.read(body, path, headers);
       const now = state.now();
       const requested = requestedModel(caller.upstream, path, prompt.model);
-      const model = (this.#model = resolveModel(caller.upstream, requested, now));
-      const filed = filedList(caller.pinFiles ?? [], this.#api, prompt.tools);
+      const model = (this.#model = withLifetime(resolveModel(caller.upstream, requested, now), prompt.longTtlMs));
+      const filed = filedList(caller.pinFiles ?? [], api, prompt.tools);
       failure = 'store-down';
       startedAt = performance.now();
       const recalled = await within(
         RECALL_DEADLINE_MS,
-        recall(state, { caller, api: this.#api.name, prompt, model, now, filed }),
+        recall(state, { caller, api: api.name, prompt, model, now, filed }),
       );
       failure = 'internal-error';
       this.#use(recalled, plan(recalled.situation), recalled.suspended);
       if (this.plan.name === 'in-band') this.#way = 'in-band';
+      if (this.#api.rehearses) return;
       if (this.plan.changes.length > (recalled.situation.previous?.changes.length ?? 0)) await this.#announce(recalled);
     } catch (error) {
       this.skip(error instanceof Unreadable ? error.reason : failure);
@@ -148,7 +157,7 @@ export class Exchange {
   refusedRewrite(status: number, text: string): boolean {
     const named = this.kinds.find(({ word }) => word !== undefined && text.includes(word));
     const blamed = named ?? (status === 400 || status === 422 ? this.kinds[0] : undefined);
-    if (!blamed) return false;
+    if (!blamed || this.#mayHaveCaused?.(text) === false) return false;
     this.#refused = blamed.kind;
     this.#fallBack('refused');
     return true;
@@ -160,15 +169,27 @@ export class Exchange {
     this.#fallBack('mask-ignored');
   }
 
+  /** A response that the provider begins by itself, with this one's tools and mask. Its prompt is not known. */
+  successor(): Exchange {
+    const next = new Exchange(this.#engine, this.#caller, this.#api);
+    next.#origin = this.#origin ?? this;
+    next.#model = this.#model;
+    next.plan = { ...this.plan, reason: 'steered' };
+    const recalled = next.#origin.#recalled;
+    if (recalled)
+      next.reply = recalled.prompt.rewrite(this.plan, recalled.model.capabilities, recalled.suspended).reply;
+    return next;
+  }
+
   /** The provider accepted the request and `reply` has seen all it will. Await this before the app gets the end of it. */
   answered(): Promise<unknown> {
-    return (this.#recorded ??= this.#record());
+    return (this.#recorded ??= this.#origin ? this.#recordSuccessor(this.#origin) : this.#record());
   }
 
   async summarise(accepted: boolean): Promise<Summary> {
     const { plan, reply } = this;
     const recalled = this.#recalled;
-    const billed = addUsage(this.#withheld?.usage, reply.usage);
+    const billed = addUsage(billedFor(this.#withheld), billedFor(reply));
     const tariff = this.#model?.tariff;
     const paid = billed && tariff && inputCost(billed, tariff(billed.input));
     let findings: Findings = {
@@ -180,7 +201,7 @@ export class Exchange {
       bill: paid === undefined ? undefined : { paid, direct: paid, auto: paid, withTenant: paid },
     };
     try {
-      if (recalled) this.#tidy(recalled, accepted);
+      if (recalled && !this.#api.rehearses) this.#tidy(recalled, accepted);
       if (recalled && this.#assessment && reply.usage && billed) {
         findings = await account(this.#engine.state, recalled, plan, this.#assessment, reply.usage, billed);
         await this.#weigh(recalled, findings);
@@ -208,8 +229,9 @@ export class Exchange {
 
   #use(recalled: Recalled, chosen: Plan, suspended: ReadonlySet<RewriteKind>): void {
     const { prompt, model } = recalled;
-    const { edits, headers, kinds, reply } = prompt.rewrite(chosen, model.capabilities, suspended);
-    this.pieces = edits.length > 0 ? splice(prompt.bytes, edits) : undefined;
+    const { edits, headers, kinds, reply, mayHaveCaused } = prompt.rewrite(chosen, model.capabilities, suspended);
+    this.#mayHaveCaused = mayHaveCaused;
+    this.pieces = edits.length > 0 || headers ? splice(prompt.bytes, edits) : undefined;
     this.headers = headers;
     this.kinds = kinds;
     this.#openingWarm = isPlannedOpeningWarm(recalled.situation, chosen);
@@ -240,6 +262,13 @@ export class Exchange {
     if (left() < RECORD_DEADLINE_MS) this.#storeIsSlow = true;
   }
 
+  /** The changes that toolpin left in a compaction would make the app's own request an error. */
+  #dropCarried(prompt: Prompt): void {
+    if (!prompt.compaction?.carried || prompt.compaction.doubt || !this.#model) return;
+    const { edits } = prompt.rewrite(ownPlan(prompt.tools, this.plan.reason), this.#model.capabilities, EVERY_KIND);
+    this.pieces = splice(prompt.bytes, edits);
+  }
+
   /** A change that could not be put back on the next turn is not begun. */
   async #announce(recalled: Recalled): Promise<void> {
     const { plan } = this;
@@ -260,7 +289,7 @@ export class Exchange {
 
   async #record(): Promise<void> {
     const recalled = this.#recalled;
-    if (!recalled) return;
+    if (!recalled || this.#api.rehearses) return;
     const { state } = this.#engine;
     const { plan, reply } = this;
     const { scope } = this.#caller;
@@ -276,7 +305,11 @@ export class Exchange {
       if (reply.usage || reply.marks().length > 0 || (reply.handles.length > 0 && !reply.failed)) {
         const gaveUp = plan.reason === 'not-paying' && situation.previous?.turn.lent;
         const stopped = ignored ? 'mask-ignored' : gaveUp ? plan.reason : undefined;
-        const assessment = assess(recalled, { plan, openingWarm: this.#openingWarm, stopped }, reply.usage);
+        const assessment = assess(
+          recalled,
+          { plan, openingWarm: this.#openingWarm, stopped, passes: reply.passes },
+          reply.usage,
+        );
         if (this.#withheld?.usage) assessment.lesson.debt += inputCost(this.#withheld.usage, situation.rates);
         assessment.turn.conversation = this.#tied?.conversation;
         this.#assessment = assessment;
@@ -290,13 +323,30 @@ export class Exchange {
     if (!this.#storeIsSlow) await within(RECORD_DEADLINE_MS, written).catch(() => undefined);
   }
 
+  /** The conversation goes on from a successor as it would from the turn that was steered. */
+  async #recordSuccessor(origin: Exchange): Promise<void> {
+    const [recalled, turn] = [origin.#recalled, origin.#assessment?.turn];
+    if (!recalled || !turn) return;
+    const { store } = this.#engine.state;
+    const { handles, blockedCalls } = this.reply;
+    const writes =
+      blockedCalls === 0
+        ? recordHandles(store, recalled, origin.plan, turn, handles)
+        : recordHandles(store, recalled, origin.plan, { ...turn, stopped: 'mask-ignored' }, [
+            ...origin.reply.handles,
+            ...handles,
+          ]);
+    await within(RECORD_DEADLINE_MS, Promise.all(writes)).catch(() => undefined);
+  }
+
   /** Removes what stood only for the time of this request. */
   #tidy({ link, situation }: Recalled, accepted: boolean): void {
     const forget = (key: string): void =>
       void this.#engine.state.store.delete(this.#caller.scope, key).catch(() => undefined);
     const refused = !accepted && this.#recorded === undefined;
-    if (this.#pending && (refused || this.#fallback !== undefined || this.reply.marks().length > 0))
-      forget(keys.pending(link));
+    // Of a reply that was cut, the app may keep less than was relayed, and then only this record finds the change.
+    const whole = accepted && !this.reply.failed && this.reply.marks().length > 0;
+    if (this.#pending && (refused || this.#fallback !== undefined || whole)) forget(keys.pending(link));
     // Thinking that is bound to toolpin's changes makes the app's own request fail, so the next try is planned again.
     if (situation.isRetry && refused) forget(keys.retry(link));
   }

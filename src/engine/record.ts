@@ -22,6 +22,20 @@ function viewOf({ declared, choice }: Situation, { name, list, lent }: Plan): Tu
   };
 }
 
+/** Lets a later request that names one of these replies as its parent find the turn. */
+export function recordHandles(
+  store: State['store'],
+  { caller, situation }: Recalled,
+  plan: Plan,
+  turn: Turn,
+  handles: readonly string[],
+): Promise<void>[] {
+  return handles.map((handle) => {
+    const held = JSON.stringify({ ...turn, items: '', view: viewOf(situation, plan) } satisfies Turn);
+    return store.set(caller.scope, keys.handle(handle), held, TURN_LIFETIME);
+  });
+}
+
 /** Writes down an answered request. Nothing is written of one that the provider refused. */
 export function record(
   { store, definitions, agents }: State,
@@ -30,7 +44,7 @@ export function record(
   reply: Reply,
   { turn, owned, lesson }: Assessment,
 ): Promise<unknown> {
-  const { prompt, chain, entry, situation } = recalled;
+  const { prompt, chain, entry } = recalled;
   const { scope } = recalled.caller;
   const unsure = entry.stored === undefined;
   const newList = !entry.agent.lists.some(({ id }) => id === plan.list.id);
@@ -46,10 +60,7 @@ export function record(
   if (reply.blockedCalls === 0) {
     writes.push(...saveTurn(store, definitions, scope, { prompt, chain, turn, owned }, reply.marks()));
   }
-  for (const handle of reply.handles) {
-    const held = JSON.stringify({ ...turn, items: '', view: viewOf(situation, plan) } satisfies Turn);
-    writes.push(store.set(scope, keys.handle(handle), held, TURN_LIFETIME));
-  }
+  writes.push(...recordHandles(store, recalled, plan, turn, reply.handles));
   writes.push(agents.teach(entry, lesson, unsure || (newList && plan.lent.length > 0)));
   return Promise.all(writes);
 }

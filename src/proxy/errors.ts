@@ -16,6 +16,7 @@ export const ERRORS = {
   reply_too_large: 502,
   reply_unreadable: 502,
   mask_ignored: 502,
+  shutting_down: 503,
 } as const;
 
 export type ErrorCode = keyof typeof ERRORS;

@@ -28,6 +28,10 @@ function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
   return kept;
 }
 
+export function asksForWebSocket(headers: IncomingHttpHeaders): boolean {
+  return headers.upgrade?.toLowerCase() === 'websocket';
+}
+
 export function headersForUpstream(headers: IncomingHttpHeaders): IncomingHttpHeaders {
   return { ...endToEnd(headers), host: undefined, expect: undefined };
 }

@@ -10,9 +10,9 @@ import { isForeign, isLoopback } from './origin.ts';
 
 const ROUTE = /^(?:\/t\/([^/?]*))?\/([^/?]*)([^?]*)(?:\?(.*))?$/s;
 const DOT_SEGMENT = /(?:^|\/|\\|%2f|%5c)(?:\.|%2e){2}(?:$|\/|\\|%2f|%5c)/i;
-/** Gateways have their own names for a key, and two keys must never share a scope. */
-const CREDENTIAL_HEADER = /(?:key|authorization|token|secret|organization|project|account-id)$/;
-const NOT_A_CREDENTIAL = /^(?:x-toolpin-|proxy-|sec-)|idempotency/;
+/** Gateways have their own names for a key, and two keys must never share a scope. A browser puts its key in a subprotocol. */
+const CREDENTIAL_HEADER = /(?:key|authorization|token|secret|organization|project|account-id|websocket-protocol)$/;
+const NOT_A_CREDENTIAL = /^(?:x-toolpin-|proxy-|sec-(?!websocket-protocol))|idempotency/;
 const CREDENTIAL_PARAMETER = /(?:^|&)[\w-]*(?:key|token)=[^&]*/gi;
 
 /** Where a request is going. It is known before the caller is, so that a refusal has the provider's shape. */

@@ -1,8 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { PassThrough } from 'node:stream';
 import type { Dispatcher } from 'undici';
-import type { Dialect } from '../apis/api.ts';
+import type { Api, Dialect } from '../apis/api.ts';
 import { DIALECTS } from '../apis/dialects.ts';
+import type { SocketApi } from '../apis/socket.ts';
 import type { Config } from '../config/config.ts';
 import type { Caller } from '../engine/caller.ts';
 import { describeFault, Exchange, type Engine, type Summary } from '../engine/exchange.ts';
@@ -10,7 +11,7 @@ import type { Report } from '../ledger/report.ts';
 import { decodeBody, isEncoded, readBody } from './body.ts';
 import { ProxyError } from './errors.ts';
 import { watchForwarded } from './forward.ts';
-import { headersForUpstream } from './headers.ts';
+import { asksForWebSocket, headersForUpstream } from './headers.ts';
 import { identify, route, upstreamPath } from './identify.ts';
 import { relay, type Trace } from './relay.ts';
 import type { Call } from './send.ts';
@@ -21,8 +22,31 @@ export interface Proxy extends Engine {
   report: (report: Report) => void;
 }
 
+/** How a request ended, whatever carried it. */
+export interface Ending extends Pick<Report, 'upstream' | 'tenant' | 'status'> {
+  api: Api | undefined;
+  exchange: Exchange | undefined;
+  trace: Trace;
+  readAt: number;
+  sentAt: number;
+}
+
+/** A WebSocket handshake that was admitted. */
+export interface Upgrade {
+  socket: SocketApi;
+  call: Call;
+  /** After the base URL. */
+  path: string;
+  caller: Caller;
+  /** The caller under the config now in force. Throws if that would turn it away. */
+  readmit(): Caller;
+}
+
+/** Says whether the connection became a WebSocket. If not, the app has had the upstream's answer. */
+export type Join = (upgrade: Upgrade) => Promise<boolean>;
+
 /** The life of a request: identify, read, recall, plan, rewrite, send, relay, account. */
-export async function handle(proxy: Proxy, request: IncomingMessage, app: ServerResponse): Promise<void> {
+export async function handle(proxy: Proxy, request: IncomingMessage, app: ServerResponse, join?: Join): Promise<void> {
   const config = proxy.config();
   const to = route(request.url ?? '', config);
   const dialect = DIALECTS[to.upstream?.provider ?? 'openai'];
@@ -36,9 +60,6 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
 
   try {
     caller = identify(request, to, config);
-    if (request.headers.upgrade?.toLowerCase() === 'websocket') {
-      throw new ProxyError('no_websocket', 'WebSocket is not served on this path. Use HTTP.');
-    }
     const { upstream } = caller;
     const headers = headersForUpstream(request.headers);
     if (config.credentials.identity) headers[config.credentials.identity.header] = undefined;
@@ -51,7 +72,14 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
       body: undefined,
     };
 
-    if (api) {
+    if (asksForWebSocket(request.headers)) {
+      const socket = dialect.socketFor?.(to.path);
+      if (!socket || !join) throw new ProxyError('no_websocket', 'WebSocket is not served on this path. Use HTTP.');
+      // The socket stays with its upstream, wherever a reloaded config points that name.
+      const readmit = (): Caller => identify(request, to, proxy.config());
+      // Each request on the socket has a report of its own.
+      if (await join({ socket, call, path: to.path, caller, readmit })) return;
+    } else if (api) {
       exchange = new Exchange(proxy, caller, api);
       const body = await readBody(request);
       readAt = performance.now();
@@ -86,14 +114,20 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
   if (!request.readableEnded) request.unpipe().resume();
 
   const status = trace.error?.status === 499 ? 499 : app.statusCode;
+  const upstream = to.upstream?.name ?? '';
+  await reportRequest(proxy, { upstream, tenant: caller?.tenant, api, exchange, status, trace, readAt, sentAt });
+}
+
+export async function reportRequest(proxy: Proxy, ending: Ending): Promise<void> {
+  const { upstream, tenant, api, exchange, status, trace, readAt, sentAt } = ending;
   const accepted = status < 400 && !trace.error;
   proxy.report({
     at: proxy.state.now(),
-    upstream: to.upstream?.name ?? '',
-    tenant: caller?.tenant,
+    upstream,
+    tenant,
     api: api?.name ?? 'other',
     status,
-    ...(exchange ? await exchange.summarise(accepted) : unread(config, accepted)),
+    ...(exchange ? await exchange.summarise(accepted) : unread(proxy.config(), accepted)),
     error: trace.error?.code,
     requestId: trace.requestId?.slice(0, 200),
     overheadMs: Math.max(0, sentAt - readAt),

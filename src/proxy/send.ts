@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
-import type { Readable, Transform } from 'node:stream';
+import type { Duplex, Readable, Transform } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import type { Upstream } from '../config/config.ts';
 import { ProxyError } from './errors.ts';
@@ -14,6 +14,8 @@ export interface Call {
   path: string;
   headers: IncomingHttpHeaders;
   body: Buffer[] | Readable | undefined;
+  /** Asks for a WebSocket, and takes the connection if the upstream agrees. */
+  upgraded?: (headers: IncomingHttpHeaders, socket: Duplex) => void;
 }
 
 /** Where a reply's bytes go. */
@@ -78,12 +80,17 @@ export function send(
     if (app.destroyed) return hangUp();
     app.on('close', hangUp).on('drain', resume);
     const body = bodyOf(call);
+    const upgrade = call.upgraded && 'websocket';
     call.dispatcher.dispatch(
-      { origin: call.upstream.url.origin, path: call.path, method: call.method, headers: call.headers, body },
+      { origin: call.upstream.url.origin, path: call.path, method: call.method, headers: call.headers, body, upgrade },
       {
         onRequestStart(controller) {
           control = controller;
           if (failure) controller.abort(failure);
+        },
+        onRequestUpgrade(_controller, _status, headers, socket) {
+          call.upgraded?.(headers, socket);
+          finish();
         },
         onResponseStart(controller, status, headers) {
           if (status < 200) return;

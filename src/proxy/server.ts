@@ -7,6 +7,7 @@ import { describeFault } from '../engine/exchange.ts';
 import type { State } from '../engine/state.ts';
 import type { Report } from '../ledger/report.ts';
 import { handle, type Proxy } from './pipeline.ts';
+import { ProxyRequest, Sockets } from './websocket/sockets.ts';
 
 export interface ProxyOptions {
   config: () => Config;
@@ -22,34 +23,42 @@ export function createProxy({ config, state, dispatcher, report, log }: ProxyOpt
   const open = new Set<Promise<void>>();
   let closing = false;
 
-  // The request is taken before fastify looks at its body or its URL: judging those is the provider's business.
-  const take = (request: FastifyRequest, reply: FastifyReply): void => {
-    reply.hijack();
-    const app = reply.raw;
-    const handling = handle(proxy, request.raw, app)
+  const sockets = new Sockets(proxy);
+
+  const track = (work: Promise<void>, sent?: () => unknown): void => {
+    const handling = work
       .catch((error: unknown) => log.error(describeFault(error), 'toolpin could not account for a request'))
-      .then(() =>
-        app.destroyed || request.raw.socket.destroyed ? undefined : new Promise((sent) => app.once('close', sent)),
-      )
+      .then(sent)
       .then(() => {
         open.delete(handling);
         if (closing) dropConnections();
       });
     open.add(handling);
   };
+  // The request is taken before fastify looks at its body or its URL: judging those is the provider's business.
+  const take = (request: FastifyRequest, reply: FastifyReply): void => {
+    reply.hijack();
+    const app = reply.raw;
+    track(handle(proxy, request.raw, app), () =>
+      app.destroyed || request.raw.socket.destroyed ? undefined : new Promise((sent) => app.once('close', sent)),
+    );
+  };
   const dropConnections = (): void => {
     if (open.size === 0) server.server.closeAllConnections();
   };
 
   const server = fastify({
+    http: { IncomingMessage: ProxyRequest },
     requestTimeout: HOUR,
     return503OnClosing: false,
     frameworkErrors: (_error, request, reply) => take(request, reply),
   });
   server.addHook('onRequest', (request, reply, _done) => take(request, reply));
   server.all('*', () => undefined);
+  server.server.on('upgrade', (request, _socket, head) => track(sockets.serve(request, head)));
   server.addHook('preClose', (done) => {
     closing = true;
+    sockets.drain();
     // Node's own idea of idle takes in a reply that is still being sent, and leaves out a connection never used.
     server.server.closeIdleConnections = dropConnections;
     dropConnections();

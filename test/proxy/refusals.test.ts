@@ -33,7 +33,7 @@ await t.test('a body over the limit gets a 413 before it ends', async (t) => {
   }
 });
 
-await t.test('a bad tenant, base URL or path is refused, and a WebSocket gets a 426', async (t) => {
+await t.test('a bad tenant, base URL or path is refused, and a WebSocket off Responses gets a 426', async (t) => {
   const wire = await startWire(t);
   const upgrade = { connection: 'Upgrade', upgrade: 'websocket', 'sec-websocket-version': '13' };
   for (const [path, headers, expected] of [
@@ -45,7 +45,8 @@ await t.test('a bad tenant, base URL or path is refused, and a WebSocket gets a 
     ['/models', {}, '404 toolpin_unknown_upstream'],
     [`${wire.upstream.url}/v1/models`, {}, '404 toolpin_unknown_upstream'],
     ['/v1/%2e%2e/other', {}, '400 toolpin_bad_path'],
-    ['/v1/responses', upgrade, '426 toolpin_no_websocket'],
+    ['/v1/realtime', upgrade, '426 toolpin_no_websocket'],
+    ['/v1/chat/completions', upgrade, '426 toolpin_no_websocket'],
   ] as const) {
     t.equal(outcome(await wire.ask(path, undefined, { headers })), expected, path);
   }

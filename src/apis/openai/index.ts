@@ -2,6 +2,7 @@ import type { Dialect } from '../api.ts';
 import { chat } from './chat.ts';
 import { errorBody } from './errors.ts';
 import { responses, storedResponse } from './responses.ts';
+import { responsesSocket } from './socket.ts';
 
 const STORED_RESPONSE = /\/responses\/([^/]+)(\/cancel)?$/;
 
@@ -14,5 +15,6 @@ export const openai: Dialect = {
     const [, id, cancel] = STORED_RESPONSE.exec(path) ?? [];
     return id !== undefined && method === (cancel ? 'POST' : 'GET') ? storedResponse(id) : undefined;
   },
+  socketFor: (path) => (path.endsWith('/responses') ? responsesSocket : undefined),
   errorBody,
 };

@@ -81,6 +81,22 @@ function inputItems(message: Message): object[] {
   return message.calls.map(({ id, name }) => ({ type: 'function_call', call_id: id, name, arguments: '{}' }));
 }
 
+export function responsesAnswer({ ok, raw, documents }: Awaited<ReturnType<typeof post>>) {
+  const shown = documents.map((each) => each.response ?? each).filter((each) => each.object === 'response');
+  const items = [...documents.flatMap((each) => each.item ?? []), ...shown.flatMap((each) => each.output ?? [])];
+  const calls = new Map<string, Call>();
+  for (const { call_id: id, name } of items) if (id) calls.set(id, { id, name });
+  const last = shown.at(-1);
+  return {
+    ok: ok && last?.status === 'completed',
+    id: last?.id,
+    text: last?.output?.find((item: any) => item.type === 'message')?.content[0].text ?? '',
+    calls: [...calls.values()],
+    raw,
+    echoes: shown.map(offerOf),
+  };
+}
+
 export const responses: Format = {
   name: 'responses',
   links: ['history', 'reply-id', 'conversation-id'],
@@ -100,22 +116,7 @@ export const responses: Format = {
     );
     return write(ask, { instructions, input: history.flatMap(inputItems), ...held }, tools, choice);
   },
-  async send(target, body) {
-    const { ok, raw, documents } = await call(target, '/v1/responses', body);
-    const shown = documents.map((each) => each.response ?? each).filter((each) => each.object === 'response');
-    const items = [...documents.flatMap((each) => each.item ?? []), ...shown.flatMap((each) => each.output ?? [])];
-    const calls = new Map<string, Call>();
-    for (const { call_id: id, name } of items) if (id) calls.set(id, { id, name });
-    const last = shown.at(-1);
-    return {
-      ok: ok && last?.status === 'completed',
-      id: last?.id,
-      text: last?.output?.find((item: any) => item.type === 'message')?.content[0].text ?? '',
-      calls: [...calls.values()],
-      raw,
-      echoes: shown.map(offerOf),
-    };
-  },
+  send: async (target, body) => responsesAnswer(await call(target, '/v1/responses', body)),
 };
 
 function chatMessage(message: Message): object {

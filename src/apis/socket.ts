@@ -1,0 +1,47 @@
+import type { Api, ErrorReply } from './api.ts';
+
+/** What a frame from the app asks for. */
+export type AppFrame =
+  | {
+      kind: 'create';
+      lane: string;
+      /** A first answer uses up nothing that a second would need. */
+      repeatable: boolean;
+    }
+  | { kind: 'steer'; target: string | undefined }
+  | { kind: 'other'; lane: string };
+
+export interface Steering {
+  /** `waiting` is for the app's next request, which the input will join. */
+  state: 'accepted' | 'waiting' | 'failed';
+  id: string | undefined;
+  target: string | undefined;
+}
+
+/** What an event from the provider is about. */
+export interface SocketEvent {
+  /** `opening` events show a response with no output yet. An `aside` is no part of a response. */
+  kind: 'opening' | 'output' | 'final' | 'error' | 'aside';
+  lane: string;
+  /** The response, on the events that show it whole. */
+  id?: string | undefined;
+  /** On an error that refuses a frame. */
+  status?: number | undefined;
+  /** The error says that the response to be continued is gone. */
+  parentLost?: boolean;
+  steering?: Steering | undefined;
+}
+
+export const DEFAULT_LANE = '';
+
+/** A wire format over WebSocket. Every event here holds one byte per character. */
+export interface SocketApi {
+  api: Api;
+  readFrame(bytes: Buffer): AppFrame;
+  readEvent(data: string): SocketEvent;
+  callsAny(data: string, names: ReadonlySet<string>): boolean;
+  /** Addresses an event of toolpin's own. */
+  inLane(data: string, lane: string): string;
+  /** The event that turns a request down before its response begins. */
+  refusal(error: ErrorReply): string;
+}
