@@ -8,6 +8,7 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import t from 'tap';
+import { WebSocket, WebSocketServer } from 'ws';
 import { experiment, startConfigured } from './support/configured.ts';
 
 const { A1 } = experiment();
@@ -76,6 +77,17 @@ for (const [title, host, env, status, tunnelCount] of CASES) {
     t.same([(await post('/v1', A1)).status, tunnels.length], [status, tunnelCount]);
   });
 }
+
+t.test('a WebSocket takes the same way', async (t) => {
+  const { server, port, tunnels, proxy } = await startNetwork(t);
+  new WebSocketServer({ server }).on('connection', (socket) => socket.send('Hello'));
+  const stack = await startConfigured(t, `ca_file: ${caPath}`, {
+    upstreamUrl: `https://provider.test:${port}/v1`,
+    env: { HTTPS_PROXY: proxy },
+  });
+  const [greeting] = await once(new WebSocket(`${stack.proxy.url}/v1/responses`), 'message');
+  t.same([String(greeting), tunnels.length], ['Hello', 1]);
+});
 
 t.test('the webhook takes the same way', async (t) => {
   const { server, port, tunnels, proxy } = await startNetwork(t);
