@@ -117,6 +117,13 @@ export const WORKLOADS: Workload[] = [
   { name: 'timestamp', targets: NO_HARM, app: (kit) => ({ ...retrieving(kit, 10), stamped: true }) },
 ];
 
+/** Where toolpin can only keep the order, a target that needs lending gives way to doing no harm. */
+export function withoutLending(workload: Workload): Workload {
+  const needsLending = (target: Target): boolean =>
+    target !== 'same bytes' && (target.of === 'frozen' || target.times < 1);
+  return Object.values(workload.targets).some(needsLending) ? { ...workload, targets: NO_HARM } : workload;
+}
+
 export interface TrafficOptions extends Volume {
   seed: number;
   /** Multiplies the size of every tool. */

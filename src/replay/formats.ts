@@ -1,3 +1,4 @@
+import { modelInPath } from '../apis/gemini/index.ts';
 import type { Provider } from '../config/config.ts';
 import { type Fields, listOf, textOf } from '../json/values.ts';
 import { printable } from '../text.ts';
@@ -14,16 +15,31 @@ export interface Format {
   metered: boolean;
 }
 
+const GEMINI: Format = {
+  title: 'Gemini',
+  provider: 'gemini',
+  path: ':generateContent',
+  fits: (body) => 'contents' in body,
+  metered: true,
+};
+
+/** Gemini's model is in the path. A line with no URL may have it in the body, as a batch's lines do. */
+function geminiFormat(body: Fields, path = ''): Format {
+  const model = modelInPath(path) ?? /[^/:]+$/.exec(textOf(body.model) ?? '')?.[0];
+  if (!model) throw new BadLine('a Gemini request needs a model, in "url" or in the body');
+  return { ...GEMINI, path: `/models/${model}${GEMINI.path}` };
+}
+
 /** The first row that fits wins. */
 const FORMATS: Format[] = [
-  { title: 'Gemini', provider: 'gemini', path: ':generateContent', fits: (body) => 'contents' in body, metered: false },
+  GEMINI,
   {
     title: 'Anthropic Messages',
     provider: 'anthropic',
     path: '/v1/messages',
     fits: (body) =>
       'messages' in body && ('system' in body || listOf(body.tools).some((tool) => 'input_schema' in tool)),
-    metered: false,
+    metered: true,
   },
   {
     title: 'Chat Completions',
@@ -44,8 +60,9 @@ const FORMATS: Format[] = [
 ];
 
 export function formatOf(body: Fields, url: string | undefined): Format {
-  const path = url?.split('?')[0]!.replace(/\/$/, '');
+  const path = url?.split('?')[0]!.replace(/\/$/, '').replace(':streamGenerateContent', GEMINI.path);
   const format = FORMATS.find((each) => (path ? path.endsWith(each.path) : each.fits(body)));
+  if (format === GEMINI) return geminiFormat(body, path);
   if (format?.metered) return format;
   if (format) throw new BadLine(`${format.title} requests cannot be replayed`);
   throw new BadLine(

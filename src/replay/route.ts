@@ -4,7 +4,7 @@ import type { Policy, Upstream } from '../config/config.ts';
 import { type Caller, scopeName } from '../engine/caller.ts';
 import { type Engine, Exchange, type Summary } from '../engine/exchange.ts';
 import { openState } from '../engine/state.ts';
-import { type Fields, textOf } from '../json/values.ts';
+import type { Fields } from '../json/values.ts';
 import { createMeter, type Meter, type Reading, Refusal } from '../simulator/meter.ts';
 import { MemoryStore } from '../store/memory.ts';
 import type { Entry } from './entry.ts';
@@ -40,7 +40,8 @@ export class Route {
     const exchange = new Exchange(this.#engine, caller, unanswered.api);
     await exchange.prepare(bytes, format.path);
 
-    const model = upstream.aliases.get(textOf(body.model) ?? '') ?? body.model;
+    const named = unanswered.prompt.model;
+    const model = upstream.aliases.get(named) ?? (named || body.model);
     const attempt = (): Reading => {
       const sent = exchange.pieces ? (JSON.parse(Buffer.concat(exchange.pieces).toString()) as Fields) : body;
       return this.#meter({ api: unanswered.api.name, body: { ...sent, model }, responseId });

@@ -48,7 +48,7 @@ function choiceOf({ choice }: Step, offered: string[], dropped: string[]): Choic
 async function openWorld(test: Test, format: Format) {
   let health: Health = 'up';
   const memory: MemoryStore = new MemoryStore(() => stack.clock.now());
-  const stack = await startStack(test, { store: failingStore(memory, () => health) });
+  const stack = await startStack(test, { env: format.env ?? {}, store: failingStore(memory, () => health) });
   let run = 0;
 
   /** Plays a scenario under keys of its own, through toolpin or straight to the provider. */
@@ -96,6 +96,7 @@ async function openWorld(test: Test, format: Format) {
 
       stack.clock.advance(step.pause);
       stack.sim.settings.masks = step.masks;
+      if (format.inBandOnly) stack.sim.settings.inBand = step.masks;
       health = step.store;
       stateLost ||= health !== 'up' || step.pause >= DAY;
       const played = await app.talk.say(`${SECRET} ${words} ${'Go on. '.repeat(120)}${app.turns++}${wish}`, tools, {
@@ -129,7 +130,8 @@ export function promise(
         counts[what] = (counts[what] ?? 0) + (happened ? 1 : 0);
       };
       const world = { ...(await openWorld(test, format)), count };
-      const enough = () => Object.entries(least).every(([what, times]) => counts[what]! >= times);
+      const wanted = Object.entries(least).filter(([what]) => !format.never?.includes(what));
+      const enough = () => wanted.every(([what, times]) => counts[what]! >= times);
       // A seed may happen not to reach a rare case, so the next ones run until one has.
       for (let seed = SEED; seed === SEED || (seed < SEED + MAX_SEEDS && !enough()); seed++) {
         await fc.assert(
@@ -137,7 +139,7 @@ export function promise(
           { seed, numRuns: RUNS, includeErrorInReport: true, endOnFailure: 'PROMISE_NO_SHRINK' in process.env },
         );
       }
-      for (const [what, times] of Object.entries(least)) test.ok(counts[what]! >= times, `${what}: ${counts[what]}`);
+      for (const [what, times] of wanted) test.ok(counts[what]! >= times, `${what}: ${counts[what]}`);
       test.same(
         world.logs.filter((line) => line.includes('a bug of its own')),
         [],

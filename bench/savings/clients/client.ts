@@ -1,6 +1,7 @@
 import type { LibraryTool } from '../../../src/simulator/library.ts';
 import type { Usage } from '../../../src/simulator/index.ts';
 import type { Tools } from '../traffic.ts';
+import type { Workload } from '../workloads.ts';
 
 export interface Declaration {
   system: string;
@@ -24,6 +25,12 @@ export interface Client {
   /** The path at the provider, and after the tenant at toolpin. */
   paths: { direct: string; proxied: string };
   headers: Record<string, string>;
+  /** Further settings for toolpin. */
+  env?: Record<string, string>;
+  /** toolpin cannot lend here, so no target that needs lending applies. */
+  ordersOnly?: boolean;
+  /** Its own targets, by workload. Those that were set for masks give way to doing no harm. */
+  targets?: Record<string, Partial<Workload['targets']>>;
   /** The input bill, in dollars. */
   price(usage: Usage): number;
   converse(): Conversation;

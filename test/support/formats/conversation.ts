@@ -33,9 +33,9 @@ export class Conversation {
     const parent = this.#parentId === undefined ? undefined : { link: this.#link, id: this.#parentId };
     const body = format.build({ instructions: this.#instructions, history, tools, parent, ...more });
     const [requestsBefore, reportsBefore] = [sim.requests.length, reports.length];
-    const answer = await format.send(this.target, body);
-    // A request is reported just after its reply ends.
     const isProxied = this.target.origin !== sim.url;
+    const answer = await format.send({ ...this.target, base: isProxied ? format.base : undefined }, body);
+    // A request is reported just after its reply ends.
     if (isProxied) for (let ticks = 0; reports.length === reportsBefore && ticks < 5000; ticks++) await setTimeout(1);
 
     if (answer.ok) {

@@ -30,7 +30,7 @@ export type Ask = {
   extra?: object | undefined;
 };
 
-export type Target = { origin: string; key: string; tenant?: string | undefined };
+export type Target = { origin: string; key: string; tenant?: string | undefined; base?: string | undefined };
 
 export type Answer = {
   ok: boolean;
@@ -63,6 +63,14 @@ export type View = {
 export interface Format {
   name: string;
   links: Link[];
+  /** What comes before the provider's own path at toolpin. */
+  base?: string;
+  /** Settings without which toolpin would not lend. */
+  env?: Record<string, string>;
+  /** What the promises count elsewhere, and toolpin never does in this format. */
+  never?: string[];
+  /** It has no masks, so what goes wrong with a mask elsewhere goes wrong with a change here. */
+  inBandOnly?: boolean;
   build(ask: Ask): string;
   send(target: Target, body: string): Promise<Answer>;
   view(body: string): View;

@@ -48,8 +48,13 @@ export function meaningOf(definition: unknown) {
 }
 
 /** The JSON documents of a reply: its body, or each of its events. */
-export async function post({ origin, tenant }: Target, path: string, headers: Record<string, string>, body: string) {
-  const response = await fetch(`${origin}${tenant ? `/t/${tenant}` : ''}${path}`, {
+export async function post(
+  { origin, tenant, base = '' }: Target,
+  path: string,
+  headers: Record<string, string>,
+  body: string,
+) {
+  const response = await fetch(`${origin}${tenant ? `/t/${tenant}` : ''}${base}${path}`, {
     method: 'POST',
     headers: { 'content-type': 'application/json', ...headers },
     body,

@@ -1,0 +1,26 @@
+import t from 'tap';
+import { KEY, probe, simulator } from './setup.ts';
+
+for (const [model, budget] of [
+  ['gemini-2.5-flash', 100_000],
+  ['gemini-3.5-flash', 150_000],
+] as const) {
+  t.test(`every prompt passes the floor of ${model}`, async (t) => {
+    const { sim } = await simulator(t);
+    const { error, verdicts } = await probe(
+      sim.url,
+      { api: 'gemini', model, budget },
+      { env: { GEMINI_API_KEY: KEY } },
+    );
+    t.equal(error, undefined);
+    t.has(verdicts, {
+      repeat: 'kept',
+      mask: 'kept',
+      reorder: 'lost',
+      opening: 'kept',
+      turn_removed: 'lost',
+      turn_masked: 'kept',
+      mask_obeyed: 'obeyed',
+    });
+  });
+}

@@ -1,0 +1,4 @@
+upstreams:
+  gemini:
+    capabilities:
+      masks: true
