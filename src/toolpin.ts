@@ -1,3 +1,4 @@
+import type { AddressInfo } from 'node:net';
 import pino, { type Logger } from 'pino';
 import { createAdmin } from './admin/server.ts';
 import type { Clock } from './clock.ts';
@@ -22,6 +23,8 @@ export interface ToolpinOptions {
   /** Silent by default. */
   log?: Logger;
   onReport?: (report: Report) => void;
+  /** Has the status page say that the traffic is simulated. */
+  simulated?: boolean;
 }
 
 export interface Toolpin {
@@ -61,6 +64,8 @@ export async function startToolpin(options: ToolpinOptions): Promise<Toolpin> {
     journal: telemetry.journal,
     isReady: () => !closed,
     storeHealth: store.health,
+    proxyPort: () => (proxy.server.address() as AddressInfo | null)?.port ?? config().port,
+    simulated: options.simulated,
   });
 
   // The admin port outlives the proxy, so that health checks pass while streams finish.

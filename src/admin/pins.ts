@@ -42,7 +42,7 @@ interface Stored {
 
 const ID_LENGTH = 8;
 
-function agentId(key: string): string {
+export function agentId(key: string): string {
   return key.slice(AGENT_PREFIX.length, AGENT_PREFIX.length + ID_LENGTH);
 }
 

@@ -1,16 +1,13 @@
 import Fastify, { type FastifyInstance } from 'fastify';
-import type { Config } from '../config/config.ts';
-import type { State } from '../engine/state.ts';
 import { grantRoutes } from '../grants/routes.ts';
 import type { Journal } from '../journal/journal.ts';
 import type { StoreHealth } from '../store/store.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import { adminApi } from './api.ts';
 import { refuseForeignPages } from './guard.ts';
+import { statusPage, type StatusSources } from './page/routes.ts';
 
-export interface AdminOptions {
-  config: () => Config;
-  state: State;
+export interface AdminOptions extends StatusSources {
   metrics: Metrics;
   journal: Journal;
   /** Whether the proxy takes new requests. */
@@ -18,7 +15,8 @@ export interface AdminOptions {
   storeHealth?: StoreHealth;
 }
 
-export function createAdmin({ config, state, metrics, journal, isReady, storeHealth }: AdminOptions): FastifyInstance {
+export function createAdmin(options: AdminOptions): FastifyInstance {
+  const { config, state, metrics, journal, isReady, storeHealth } = options;
   const admin = Fastify({ forceCloseConnections: true });
 
   admin.addHook('onRequest', async (_request, reply) => {
@@ -28,6 +26,7 @@ export function createAdmin({ config, state, metrics, journal, isReady, storeHea
   admin.register(async (api) => adminApi(api, config, state, journal), { prefix: '/api' });
   const { grants } = state;
   if (grants) admin.register(async (api) => grantRoutes(api, config, grants));
+  statusPage(admin, options);
 
   admin.get('/metrics', async (_request, reply) =>
     reply.type(metrics.registry.contentType).send(await metrics.scrape()),
@@ -39,7 +38,9 @@ export function createAdmin({ config, state, metrics, journal, isReady, storeHea
     return storeHealth?.up === false ? 'ready, but the store is down\n' : 'ready\n';
   });
   admin.setNotFoundHandler(async (_request, reply) =>
-    reply.code(404).send({ error: "this is toolpin's admin port, which serves /metrics, /healthz, /readyz and /api" }),
+    reply
+      .code(404)
+      .send({ error: "this is toolpin's admin port, which serves /, /metrics, /healthz, /readyz and /api" }),
   );
   return admin;
 }

@@ -45,7 +45,10 @@ program
 program
   .command('demo')
   .description('compare direct and proxied calls on a simulated provider; needs no key')
-  .action(async () => (await import('./demo.ts')).demo());
+  .option('--serve', 'keep running, and show simulated traffic on the status page')
+  .action(async ({ serve }: { serve?: boolean }) =>
+    serve ? (await import('./demo-serve.ts')).serveDemo() : (await import('./demo.ts')).demo(),
+  );
 
 program.addCommand(probeCommand.copyInheritedSettings(program));
 program

@@ -17,7 +17,7 @@ export interface Call {
 const PAUSE_MS = 2 * SECOND;
 
 /** Made without the user's environment, so that no setting of theirs sends the demo anywhere else. */
-function demoSettings(simulatorUrl: string): Record<string, string> {
+export function demoSettings(simulatorUrl: string): Record<string, string> {
   return {
     TOOLPIN_PORT: '0',
     TOOLPIN_ADMIN_PORT: '0',

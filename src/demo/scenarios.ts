@@ -29,7 +29,7 @@ const TOOLS_PER_TURN = 10;
 /** A tool's result of about 600 tokens. */
 const RECORDS_PER_RESULT = 40;
 
-function toolResult(turn: number): string {
+export function toolResult(turn: number): string {
   const records = Array.from({ length: RECORDS_PER_RESULT }, (_, i) => ({
     id: `rec-${turn}-${i}`,
     status: i % 3 === 0 ? 'open' : 'closed',

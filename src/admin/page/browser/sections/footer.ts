@@ -1,0 +1,17 @@
+import { h } from '../dom.ts';
+import { counted } from '../format.ts';
+import { code, pill, section } from '../parts.ts';
+
+export const footer = section('section.footer', 'Health', ({ store, mode }) => [
+  h(
+    'span',
+    {},
+    `Store: ${store.kind} `,
+    store.up ? pill('good', 'up') : pill('bad', 'down'),
+    store.errors > 0 && ` ${counted(store.errors, 'failed call')} since the start`,
+  ),
+  h('span', {}, 'Mode: ', code(mode)),
+  h('span', {}, 'Times are local. Dollars are for input tokens.'),
+  h('a', { href: 'runbooks' }, 'Runbooks'),
+  h('a', { href: 'status-page.md' }, 'About these figures'),
+]);

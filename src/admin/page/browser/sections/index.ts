@@ -1,0 +1,26 @@
+import type { Section } from '../parts.ts';
+import { alerts } from './alerts.ts';
+import { causes } from './causes.ts';
+import { dollarChart, hitRateChart } from './charts.ts';
+import { footer } from './footer.ts';
+import { headline } from './headline.ts';
+import { misses } from './misses.ts';
+import { notices } from './notices.ts';
+import { pins } from './pins.ts';
+import { requests } from './requests.ts';
+import { welcome } from './welcome.ts';
+
+/** In the page's order. */
+export const SECTIONS: Section[] = [
+  notices,
+  welcome,
+  headline,
+  alerts,
+  hitRateChart,
+  dollarChart,
+  causes,
+  pins,
+  misses,
+  requests,
+  footer,
+];

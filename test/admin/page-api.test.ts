@@ -1,0 +1,73 @@
+import t from 'tap';
+import { request } from 'undici';
+import { toolHistories } from '../../src/admin/page/pin-history.ts';
+import { HOUR, MINUTE } from '../../src/clock.ts';
+import { encodeAgent, newAgent } from '../../src/ledger/agent.ts';
+import { startStack } from '../support/toolpin.ts';
+
+function known(name, joinedAt, declaredAt) {
+  return { name, spelling: name + joinedAt, weight: joinedAt, size: 100, lendable: true, joinedAt, declaredAt };
+}
+
+async function start(t, env = {}) {
+  const stack = await startStack(t, { env });
+  const get = async (path, headers = {}) => {
+    const reply = await request(stack.proxy.adminUrl + path, { headers });
+    return { status: reply.statusCode, headers: reply.headers, text: await reply.body.text() };
+  };
+  return { ...stack, get };
+}
+
+t.test("a pin's history", async (t) => {
+  const catalogue = [
+    known('kept', 0, HOUR),
+    known('gone', 0, MINUTE),
+    known('edit', 0, 5),
+    known('late', 7, HOUR),
+    known('edit', 9, HOUR),
+  ];
+  t.match(toolHistories({ catalogue, at: HOUR }, HOUR), [
+    { name: 'kept', joinedLater: false, dropped: false, editedAt: undefined, lendable: true },
+    { name: 'gone', dropped: true, declaredAt: MINUTE },
+    { name: 'edit', editedAt: 9, dropped: false, lendable: false },
+    { name: 'late', joinedLater: true, joinedAt: 7 },
+  ]);
+});
+
+t.test('the data is guarded, and bad queries are named', async (t) => {
+  const { get } = await start(t, { TOOLPIN_ADMIN_TOKEN: 'token' });
+  const admin = { authorization: 'Bearer token' };
+  for (const path of ['/api/status', '/api/status/pins']) {
+    t.equal((await get(path)).status, 401);
+    t.equal((await get(path, admin)).status, 200);
+    t.equal((await get(path, { ...admin, origin: 'https://site.example' })).status, 403);
+  }
+  t.match(await get('/api/status?range=year', admin), { status: 400, text: 'range is one of' });
+  t.match(await get('/api/status/pins?tenant=a/b', admin), { status: 400, text: "tenant's name" });
+});
+
+t.test('the page and the docs that it links to', async (t) => {
+  const { get } = await start(t);
+  t.match(await get('/'), { status: 200, headers: { 'content-security-policy': "default-src 'none'" } });
+  t.match((await get('/runbooks')).text, '<h2 id="toolpincachecollapse">');
+  t.match((await get('/settings.md')).text, 'id="modes"');
+  for (const path of ['/absent.md', '/assets/absent.js']) t.equal((await get(path)).status, 404);
+});
+
+t.test('10,000 tenants give a bounded answer', async (t) => {
+  const { get, store, clock } = await start(t);
+  const record = encodeAgent({ ...newAgent('chat'), catalogue: [known('search', clock.now(), clock.now())] });
+  for (let i = 0; i < 10_000; i++) await store.set(`scope/t${i}/openai/key`, 'a12345678', record, HOUR);
+  const lists = t.capture(store, 'list', store.list);
+  const scans = t.capture(store, 'spaces', store.spaces);
+
+  t.equal((await get('/api/status')).status, 200);
+  t.same([lists().length, scans().length], [0, 0], 'the status scans nothing');
+  const [first] = await Promise.all([get('/api/status/pins'), get('/api/status/pins')]);
+  t.same([lists().length, scans().length], [12, 1], 'two pages share one reading');
+  t.match(JSON.parse(first.text), { partial: true, pins: { length: 12 }, tenants: { length: 200 } });
+  t.match(JSON.parse((await get('/api/status/pins?tenant=t9999')).text), {
+    partial: false,
+    pins: [{ tenant: 't9999' }],
+  });
+});
