@@ -4,6 +4,7 @@ import type { Store } from '../store/store.ts';
 import { Agents } from './agents.ts';
 import { Definitions } from './definitions.ts';
 import { Suspensions } from './suspensions.ts';
+import { Watch } from './watch.ts';
 
 /** All that toolpin remembers, over one store. */
 export interface State {
@@ -14,6 +15,7 @@ export interface State {
   suspensions: Suspensions;
   /** Absent while grants are off. */
   grants?: Grants;
+  watch: Watch;
 }
 
 export function openState(store: Store, now: Clock): State {
@@ -23,5 +25,6 @@ export function openState(store: Store, now: Clock): State {
     agents: new Agents(store),
     definitions: new Definitions(store, now),
     suspensions: new Suspensions(store, now),
+    watch: new Watch(now),
   };
 }

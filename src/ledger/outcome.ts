@@ -1,7 +1,8 @@
+import { crc32 } from 'node:zlib';
 import type { Plan } from '../pins/plan.ts';
 import type { Situation } from '../pins/situation.ts';
 import type { Outcome, Usage } from './report.ts';
-import type { Footprint } from './turn.ts';
+import type { Footprint, Turn } from './turn.ts';
 import { isOpeningWarm, prefixKey } from './warmth.ts';
 
 /** What a request could have read, had nothing changed since `baseline`. */
@@ -9,6 +10,8 @@ export interface Expectation {
   tokens: number;
   /** How far short a hit may fall. */
   slack: number;
+  /** However the provider rounds, it should read something. */
+  readable: boolean;
   /** A read below this is stuck at the opening. */
   stuckBelow: number;
   baseline: Footprint | undefined;
@@ -20,9 +23,29 @@ export interface Expectation {
 
 /** The size of an opening is worked out from its bytes, and may be off by this much. */
 const OPENING_ERROR = 0.35;
+/** The end of a prompt that is never cached. A prompt that is read but for this was a repeat, not a new question. */
+export const UNCACHED_TAIL_TOKENS = 6;
+const FORMER_OPENINGS = 3;
 
 export function isPlannedOpeningWarm({ warmth, context }: Situation, { restored, list }: Plan): boolean {
   return isOpeningWarm(warmth, prefixKey('sent', context(restored), list.weight));
+}
+
+function openingOf({ sent, instructions, settings }: Footprint): number {
+  return crc32(sent + instructions + JSON.stringify(settings));
+}
+
+/** Follows a conversation's openings: a deploy brings one new one, and a timestamp one on every turn. */
+export function drift(before: Turn | undefined, current: Footprint): Pick<Turn, 'formerOpenings' | 'shifts'> {
+  if (!before) return {};
+  const { formerOpenings, shifts = 0 } = before;
+  const [old, now] = [openingOf(before), openingOf(current)];
+  if (old === now) return { formerOpenings };
+  const others = formerOpenings?.filter((opening) => opening !== now) ?? [];
+  return {
+    formerOpenings: [old, ...others].slice(0, FORMER_OPENINGS),
+    shifts: formerOpenings?.includes(now) ? undefined : shifts + 1,
+  };
 }
 
 /** `openingWarm` is as it stood when the request went out: requests sent side by side cannot read each other. */
@@ -34,7 +57,8 @@ export function expect(
   tokensPerByte: number,
 ): Expectation {
   const { previous, agent, starts, capabilities } = situation;
-  const { floorTokens, roundingTokens } = capabilities;
+  const { floorTokens } = capabilities;
+  const roundingTokens = capabilities.roundingTokens + UNCACHED_TAIL_TOKENS;
   const opening = Math.min(current.tokens, (plan.list.size + situation.instructionBytes) * tokensPerByte);
   const uncached = situation.uncachedBytes * tokensPerByte;
 
@@ -44,10 +68,14 @@ export function expect(
     const tokens = Math.min(current.tokens, Math.round(turn.tokens - dropped));
     const slack =
       roundingTokens + (dropped + (turn.guessed ? tokens : 0)) * OPENING_ERROR + (turn.tailBytes ?? 0) * tokensPerByte;
+    // No rounding reads less of a prompt that has only grown.
+    const grown = previous.exact && dropped === 0 && !turn.guessed && openingOf(turn) === openingOf(current);
+    const readBefore = grown ? (turn.read ?? 0) : 0;
     const stuckBelow = turn.firstTokens + (plan.list.size - previous.sent.size) * tokensPerByte - uncached;
     return {
       tokens: tokens >= floorTokens ? tokens : 0,
-      slack,
+      slack: Math.min(slack, Math.max(0, tokens - readBefore)),
+      readable: tokens > slack,
       stuckBelow,
       baseline: turn,
       openingWarm,
@@ -57,13 +85,18 @@ export function expect(
 
   const baseline = starts.find(({ model }) => model === current.model) ?? starts[0];
   const repeat = openingWarm && baseline?.link === current.link && baseline.sent === current.sent;
+  // The provider counted the whole prompt, so its opening is in doubt only as far as the rest of it is.
+  const doubt = Math.min(opening, current.tokens - opening) * OPENING_ERROR;
   // An opening that is barely over the floor by our count may be under it by the provider's.
-  const sure = opening * (agent.openingRead ? 0.95 : 1 - OPENING_ERROR / 2) >= floorTokens;
+  const least = agent.openingRead ? opening * 0.95 : opening - Math.min(doubt * 2, (opening * OPENING_ERROR) / 2);
+  const sure = least >= Math.max(floorTokens, roundingTokens);
   // A start that was too short to cache, such as a title request, left nothing to miss.
   const wasCached = openingWarm || (baseline !== undefined && baseline.tokens >= floorTokens);
   const tokens = repeat ? Math.round(current.tokens - uncached) : wasCached && sure ? Math.round(opening) : 0;
-  const slack = roundingTokens + (repeat ? uncached : tokens) * OPENING_ERROR;
-  return { tokens, slack, stuckBelow: 0, baseline, openingWarm, repeat };
+  // A question may hold an image, whose tokens would pass for the opening's: with no change to blame, allow for that.
+  const changed = !openingWarm && baseline !== undefined && openingOf(baseline) !== openingOf(current);
+  const slack = roundingTokens + (changed ? doubt : (repeat ? uncached : tokens) * OPENING_ERROR);
+  return { tokens, slack, readable: !repeat || tokens > slack, stuckBelow: 0, baseline, openingWarm, repeat };
 }
 
 export function judge(usage: Usage | undefined, expected: Expectation, floorTokens: number): Outcome {
@@ -72,7 +105,7 @@ export function judge(usage: Usage | undefined, expected: Expectation, floorToke
   if (usage.input < floorTokens && cached === 0) return 'uncacheable';
   if (expected.tokens === 0) return 'cold';
   // A provider that rounds coarsely may rightly read nothing of a short prefix.
-  if (cached >= expected.tokens - expected.slack) return cached > 0 ? 'hit' : 'cold';
-  if (cached === 0) return 'collapse';
+  if (cached === 0) return expected.readable ? 'collapse' : 'cold';
+  if (cached >= expected.tokens - expected.slack) return 'hit';
   return cached < expected.stuckBelow && !expected.repeat ? 'collapse' : 'partial';
 }

@@ -51,6 +51,8 @@ export interface Turn extends Footprint {
   /** Another conversation reached this very turn with other tools. */
   alike?: true | undefined;
   changes?: StoredChange[] | undefined;
+  /** A compaction in its history carried changes of toolpin's. */
+  carried?: true | undefined;
   /** The size of a change that came after the last cache marker, and so was not written. */
   tailBytes?: number | undefined;
   /** How many items its history had. */
@@ -76,6 +78,12 @@ export interface Turn extends Footprint {
   /** The provider was sure to cache this turn's history, or has just read some without a marker. */
   dependable: boolean;
   missed?: true | undefined;
+  /** The cached tokens that the provider reported. */
+  read?: number | undefined;
+  /** Checksums of the openings that the conversation had before this one, the latest first. */
+  formerOpenings?: number[] | undefined;
+  /** How many turns in a row, up to this one, had an opening that was new to it. */
+  shifts?: number | undefined;
   /** On a record found by a response's id: how to show that response. */
   view?: { offered: (number | string)[]; lent: string[]; maskedMode: string | undefined } | undefined;
 }
