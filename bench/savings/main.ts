@@ -1,13 +1,22 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import type { Settings } from '../../src/simulator/index.ts';
 import { ARM_NAMES, type ArmName, ARMS } from './arms.ts';
+import { anthropic, anthropicUnmarked } from './clients/anthropic.ts';
+import { gemini, geminiWithMasks } from './clients/gemini.ts';
 import { chat, responses } from './clients/openai.ts';
 import { formatScores, formatTrace } from './print.ts';
 import { runArm } from './run.ts';
 import { armsNeeded, type Runs, type Score, score, verdicts } from './score.ts';
-import { type TrafficOptions, trafficOf, type Workload, WORKLOADS } from './workloads.ts';
+import { type TrafficOptions, trafficOf, withoutLending, type Workload, WORKLOADS } from './workloads.ts';
 
-const CLIENTS = { responses, chat };
+const CLIENTS = {
+  responses,
+  chat,
+  anthropic,
+  'anthropic-unmarked': anthropicUnmarked,
+  gemini,
+  'gemini-masks': geminiWithMasks,
+};
 
 interface Options extends TrafficOptions {
   workload: string[];
@@ -84,7 +93,10 @@ async function measure(workload: Workload): Promise<Score> {
 
 const scores: Score[] = [];
 for (const workload of WORKLOADS) {
-  if (options.workload.includes(workload.name)) scores.push(await measure(workload));
+  if (!options.workload.includes(workload.name)) continue;
+  const { ordersOnly, targets } = CLIENTS[options.api];
+  const general = ordersOnly || targets ? withoutLending(workload) : workload;
+  scores.push(await measure({ ...general, targets: { ...general.targets, ...targets?.[workload.name] } }));
 }
 
 if (options.json) {

@@ -85,6 +85,8 @@ export interface Prompt {
   /** Why this request cannot take a mask or an in-band change, if so. Asked only when one is wanted. */
   obstacle(way: Way): string | undefined;
   canInline(tool: Tool): boolean;
+  /** Whether the history holds thinking, which some models bind to the prefix that it was made under. */
+  holdsThinking?(): boolean;
   /** Whether the provider has compacted the history. */
   isCompacted(): boolean;
   rewrite(plan: Plan, capabilities: Capabilities, suspended: ReadonlySet<RewriteKind>): Rewrite;

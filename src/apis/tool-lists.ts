@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { LRUCache } from 'lru-cache';
 import { digest, weightOf } from '../hash.ts';
 import { encodeBytes, Unreadable, type Json, type Member, type Span } from '../json/scan.ts';
+import { spliceText } from '../json/splice.ts';
 import { isFields, type Fields } from '../json/values.ts';
 import { fingerprint } from '../pins/canonical.ts';
 import { NO_TOOLS, toolList, type Tool, type ToolList } from '../pins/tools.ts';
@@ -19,6 +20,13 @@ export interface Description {
   maskEntry: unknown;
   /** Top-level keys that the model does not see, such as credentials. */
   ignored?: readonly string[];
+}
+
+/** A span's text less the `cuts`, such as cache markers, that fall in it. */
+export function textWithout(json: Json, { start, end }: Span, cuts: readonly Span[]): string {
+  const inside = cuts.filter((cut) => cut.start >= start && cut.end <= end);
+  const edits = inside.map((cut) => ({ start: cut.start - start, end: cut.end - start, text: '' }));
+  return spliceText(json.raw({ start, end }), edits);
 }
 
 /** Reads the tool lists of one wire format. A list or a tool seen before is recognised by its bytes. */
@@ -88,8 +96,14 @@ export class ToolReader {
 }
 
 /** The JSON of each tool of `list`. A tool that the provider runs always has the bytes of the current request. */
-export function toolTexts(list: ToolList, declared: ToolList, json: Json, spans: readonly Span[]): string[] {
+export function toolTexts(
+  list: ToolList,
+  declared: ToolList,
+  json: Json,
+  spans: readonly Span[],
+  cuts: readonly Span[] = [],
+): string[] {
   return list.tools.map(
-    (tool) => tool.text ?? json.raw(spans[declared.tools.findIndex(({ name }) => name === tool.name)]!),
+    (tool) => tool.text ?? textWithout(json, spans[declared.tools.findIndex(({ name }) => name === tool.name)]!, cuts),
   );
 }

@@ -1,9 +1,18 @@
+import type { Passes } from '../apis/api.ts';
 import type { Lesson } from '../ledger/agent.ts';
 import { estimate, type Estimate } from '../ledger/estimate.ts';
-import { expect, isPlannedOpeningWarm, judge, type Expectation } from '../ledger/outcome.ts';
+import {
+  drift,
+  expect,
+  isPlannedOpeningWarm,
+  judge,
+  UNCACHED_TAIL_TOKENS,
+  type Expectation,
+} from '../ledger/outcome.ts';
 import type { Outcome, Usage } from '../ledger/report.ts';
 import type { Footprint, Turn } from '../ledger/turn.ts';
-import { deepen, type Lane } from '../ledger/warmth.ts';
+import { deepen, LANES, type Lane } from '../ledger/warmth.ts';
+import { inputCost } from '../models/prices.ts';
 import { OPENING_MISSES_THAT_TELL } from '../pins/breakpoints.ts';
 import { changeSize } from '../pins/in-band.ts';
 import { ownedAfter } from '../pins/keeping.ts';
@@ -11,11 +20,9 @@ import { meansItsShapes } from '../pins/own-list.ts';
 import type { Plan } from '../pins/plan.ts';
 import type { Situation } from '../pins/situation.ts';
 import { keepsShapes, type ToolList } from '../pins/tools.ts';
-import { storeChanges } from './changes.ts';
+import { isNewlyCompacted, storeChanges } from './changes.ts';
 import type { Recalled } from './recall.ts';
 
-/** A prompt that is read but for this many tokens was a repeat, not a new question. */
-const UNCACHED_TAIL_TOKENS = 6;
 /** The share of the direct bill that may be lost without counting as debt. Half of what is promised. */
 const TOLERATED_LOSS = 0.005;
 /** Outside this range a prompt is mostly images or files, whose bytes say nothing of their tokens. */
@@ -64,6 +71,7 @@ export interface Attempt {
   openingWarm: boolean;
   /** Why its conversation is to be lent nothing more, if so. */
   stopped?: string | undefined;
+  passes?: Passes | undefined;
 }
 
 /** Whether a warm opening with no marker was read under a new question, where this request shows it. */
@@ -87,8 +95,9 @@ function readUnmarkedOpening(
 export function assess(recalled: Recalled, attempt: Attempt, reported: Usage | undefined): Assessment {
   const { situation, prompt, chain, model, now } = recalled;
   const { declared, previous, agent, rates, capabilities } = situation;
-  const { plan } = attempt;
-  const measured = measureTokensPerByte(recalled, plan, reported);
+  const { plan, passes } = attempt;
+  const sized = reported !== undefined && (passes?.kind ?? 'first') === 'first';
+  const measured = sized ? measureTokensPerByte(recalled, plan, reported) : undefined;
   const tokensPerByte = measured ?? situation.tokensPerByte;
   const guessed = Math.round((plan.size + situation.instructionBytes + situation.historyBytes) * tokensPerByte);
   const usage = reported ?? { input: guessed, cached: undefined, written: 0, output: 0 };
@@ -101,14 +110,19 @@ export function assess(recalled: Recalled, attempt: Attempt, reported: Usage | u
     sent: plan.list.id,
     sentBytes: plan.size,
     link: recalled.link,
-    tokens: usage.input,
-    guessed: reported ? undefined : true,
+    tokens: sized ? usage.input : Math.min(usage.input, guessed),
+    guessed: sized ? undefined : true,
     markedOpening: plan.marks.opening || undefined,
   };
   const expected = expect(situation, plan, attempt.openingWarm, footprint, tokensPerByte);
-  const outcome = judge(reported, expected, capabilities.floorTokens);
+  const judged = judge(reported, expected, capabilities.floorTokens);
+  // Here the history looks whole, so no comparison would show that the provider has summed it up.
+  const compacted = passes?.kind === 'compacted' || (previous?.exact && isNewlyCompacted(prompt.compaction, previous));
+  const outcome = compacted && (judged === 'collapse' || judged === 'partial') ? 'cold' : judged;
   const owned = ownedAfter(situation, plan.list);
   const { costs, depths, ...estimated } = estimate(situation, plan, owned, usage, tokensPerByte);
+  // Further passes would have been made whatever the list.
+  if (passes) for (const lane of LANES) costs[lane] += inputCost(passes.billed, rates) - inputCost(usage, rates);
   // With no count of cached tokens, a loss cannot be told from a gain.
   const debt = usage.cached === undefined ? 0 : costs.sent - costs.direct * (1 + TOLERATED_LOSS);
   const before = previous?.turn;
@@ -127,6 +141,7 @@ export function assess(recalled: Recalled, attempt: Attempt, reported: Usage | u
     churn: before ? before.churn + Number(before.declared !== declared.set) : 0,
     owned: owned.id === plan.list.id ? undefined : owned.id,
     changes: storeChanges(plan.changes),
+    carried: plan.carries || undefined,
     tailBytes: lastChange?.at === prompt.history.length ? changeSize(lastChange) : undefined,
     length: prompt.history.length,
     marked,
@@ -144,9 +159,11 @@ export function assess(recalled: Recalled, attempt: Attempt, reported: Usage | u
           usage.input,
           Math.round(previous.turn.firstTokens + (plan.list.size - previous.sent.size) * tokensPerByte),
         )
-      : Math.round(usage.input - 2 * (plan.size - plan.list.size) * tokensPerByte),
+      : Math.round(footprint.tokens - 2 * (plan.size - plan.list.size) * tokensPerByte),
     dependable: prompt.coverage.history || plan.marks.history || (before !== undefined && outcome === 'hit'),
     missed: outcome === 'collapse' || outcome === 'partial' || undefined,
+    read: usage.cached,
+    ...drift(before, footprint),
   };
 
   const overruled = !previous && !keepsShapes(plan.list, declared);

@@ -1,6 +1,8 @@
-import type { Prompt } from '../apis/api.ts';
+import type { Compaction, Prompt } from '../apis/api.ts';
+import { Unreadable } from '../json/scan.ts';
 import type { StoredChange, Turn } from '../ledger/turn.ts';
 import type { Change } from '../pins/plan.ts';
+import type { Previous } from '../pins/situation.ts';
 import type { Tool } from '../pins/tools.ts';
 import type { Definitions } from './definitions.ts';
 
@@ -35,7 +37,9 @@ export async function loadChanges(
   replyIndex: number | undefined,
 ): Promise<Change[] | undefined> {
   const shift = replyIndex === undefined ? 0 : replyIndex - turn.length;
-  const stored = (turn.changes ?? []).filter(([at]) => shift === 0 || at + shift > (compaction?.index ?? Infinity));
+  const stored = (turn.changes ?? []).filter(
+    ([at]) => replyIndex === undefined || at + shift > (compaction?.index ?? Infinity),
+  );
   const wanted = [...new Set(stored.flatMap(([, ...lists]) => lists.flatMap(unspell)))];
   const tools = new Map((await definitions.tools(scope, wanted)).map((tool) => [tool.spelling, tool]));
   if (tools.size < wanted.length) return undefined;
@@ -46,4 +50,22 @@ export async function loadChanges(
     returned: load(returned),
     removed: load(removed),
   }));
+}
+
+/** Whether the history has been compacted since the previous turn, whether or not the app kept what was summed up. */
+export function isNewlyCompacted(compaction: Compaction | undefined, previous: Previous | undefined): boolean {
+  return (
+    compaction !== undefined &&
+    previous?.continues === true &&
+    (!previous.exact || compaction.index >= previous.turn.length)
+  );
+}
+
+/** The changes that a compaction carries are against a list that only the conversation's record knows. */
+export function vouchFor(compaction: Compaction | undefined, previous: Previous | undefined): Compaction | undefined {
+  if (!compaction?.carried) return compaction;
+  const turn = previous?.continues ? previous.turn : undefined;
+  if (turn?.carried || (turn?.changes && isNewlyCompacted(compaction, previous))) return compaction;
+  if (compaction.doubt) throw new Unreadable(compaction.doubt);
+  return { ...compaction, carried: undefined };
 }

@@ -115,7 +115,8 @@ export class Exchange {
     let prompt: Prompt | undefined;
     let startedAt = performance.now();
     try {
-      prompt = this.#api.read(body, path, headers);
+      const api = this.#api.rehearses ?? this.#api;
+      prompt = api.read(body, path, headers);
       const now = state.now();
       const requested = requestedModel(caller.upstream, path, prompt.model);
       const model = (this.#model = withLifetime(resolveModel(caller.upstream, requested, now), prompt.longTtlMs));
@@ -134,6 +135,7 @@ export class Exchange {
     } catch (error) {
       this.skip(error instanceof Unreadable ? error.reason : failure);
       if (!(error instanceof Unreadable) && failure !== 'store-down') this.#fault(error);
+      if (prompt && failure === 'store-down') this.#dropCarried(prompt);
     }
     if (caller.run) await this.#tie(caller.run, prompt, startedAt);
   }

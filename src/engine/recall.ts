@@ -10,7 +10,7 @@ import { isSteady, type Previous, type Situation } from '../pins/situation.ts';
 import { NO_TOOLS, type Tool, type ToolList } from '../pins/tools.ts';
 import type { AgentEntry } from './agents.ts';
 import type { Caller } from './caller.ts';
-import { loadChanges } from './changes.ts';
+import { isNewlyCompacted, loadChanges, vouchFor } from './changes.ts';
 import { keys } from './keys.ts';
 import type { State } from './state.ts';
 import { readSuspensions } from './suspensions.ts';
@@ -53,11 +53,13 @@ function agentKeys({ api, prompt }: Request, chain: Chain): { own: string; alias
     { start: first.start, end: Math.min(first.end, first.start + EDGE_BYTES) },
     { start: Math.max(last.start, last.end - EDGE_BYTES), end: last.end },
   ];
+  const text = `${chain.instructions} ${chain.uncachedBytes && chain.checksum(prompt.restated)}`;
   return {
-    own: keys.agent(`${api} ${chain.instructions} ${chain.uncachedBytes && chain.checksum(prompt.restated)}`),
+    own: keys.agent(`${api} ${text}`),
+    // The text is an alias too, so that an agent whose instructions were edited is still known when its tools change.
     aliases: () =>
-      (tools.tools.length > 0 ? [tools.set] : edges.map((edge) => `edge ${chain.checksum(edge)}`)).map((identity) =>
-        keys.alias(`${api} ${identity}`),
+      (tools.tools.length > 0 ? [text, tools.set] : edges.map((edge) => `edge ${chain.checksum(edge)}`)).map(
+        (identity) => keys.alias(`${api} ${identity}`),
       ),
   };
 }
@@ -171,9 +173,10 @@ export async function recall(state: State, request: Request): Promise<Recalled> 
     canInline: (tool) => prompt.canInline(tool),
     changeAt: prompt.changeAt,
     takesPrefill: prompt.takesPrefill,
-    compaction: prompt.compaction,
+    compaction: vouchFor(prompt.compaction, previous),
     coverage: prompt.coverage,
     markable: prompt.markable,
+    isBound: () => model.capabilities.boundPrefix && prompt.holdsThinking?.() === true,
     historyHeld: parent !== undefined,
     midway: turnKey !== undefined,
     instructionBytes,
@@ -194,7 +197,7 @@ export async function recall(state: State, request: Request): Promise<Recalled> 
     ...choices,
     filed: request.filed,
     warmth: {
-      depths: previous?.exact ? previous.turn.depths : [],
+      depths: previous?.exact && !isNewlyCompacted(prompt.compaction, previous) ? previous.turn.depths : [],
       openings: agent.openings,
       turn: turn ? turn.number + 1 : 0,
       now,

@@ -1,5 +1,5 @@
 import type { Prompt } from '../apis/api.ts';
-import type { Chain } from '../ledger/chain.ts';
+import { readChecksums, type Chain } from '../ledger/chain.ts';
 import type { Turn } from '../ledger/turn.ts';
 import { joinDepths } from '../ledger/warmth.ts';
 import { holds, NO_TOOLS, toolList, type Tool, type ToolList } from '../pins/tools.ts';
@@ -39,6 +39,16 @@ export function decodeTurn(record: string): Turn {
   return JSON.parse(record) as Turn;
 }
 
+/** Whether the compaction of this mark was made of the first items of the turn's history. */
+async function wasSummedUp(store: Store, scope: string, mark: string | undefined, turn: Turn): Promise<boolean> {
+  const [pointer] = mark === undefined ? [] : await store.get(scope, [keys.echo(mark)]);
+  const [record] = pointer === undefined ? [] : await store.get(scope, [pointer]);
+  if (record === undefined) return false;
+  const { items, sent } = decodeTurn(record);
+  const summed = readChecksums(items);
+  return sent === turn.sent && readChecksums(turn.items).every((sum, index) => sum === (summed[index] ?? sum));
+}
+
 /** The slower search, for a request whose last reply led to no record. */
 export async function searchTurns(
   store: Store,
@@ -70,7 +80,11 @@ export async function searchTurns(
     // A stock answer can turn up in any conversation: without a call id, something else must match too.
     const alike = turn.instructions === chain.instructions || turn.declared === prompt.tools.set;
     const unique = !replies[at]!.mark.startsWith('text:');
-    const compacted = !exact && unique && prompt.compaction !== undefined && turn.instructions === chain.instructions;
+    const compacted =
+      !exact &&
+      prompt.compaction !== undefined &&
+      turn.instructions === chain.instructions &&
+      (unique || (await wasSummedUp(store, scope, prompt.compaction.mark, turn)));
     if (exact || alike || unique)
       return { key: pointer!, turn, exact, movedTo: compacted ? replies[at]!.index : undefined };
   }

@@ -12,6 +12,9 @@ export interface Member extends Span {
   elements: Span[] | undefined;
 }
 
+/** A member with a watched key. `holder` is where its object starts. */
+export type Sighting = Member & { holder: number };
+
 export type Members = Map<string, Member>;
 
 /** Input that toolpin will not interpret. It goes through as it is, counted under `reason`. */
@@ -54,7 +57,7 @@ export function encodeBytes(text: string): string {
 export class Json {
   readonly text: string;
   /** Members with a watched key that `root` passed, at any depth, in the order that they end. */
-  readonly sightings: Member[] = [];
+  readonly sightings: Sighting[] = [];
   #watched: readonly string[] = [];
 
   constructor(text: string) {
@@ -124,12 +127,12 @@ export class Json {
     return at;
   }
 
-  #value(start: number, depth: number): number {
+  #value(start: number, depth: number, elements?: Span[]): number {
     const code = this.text.charCodeAt(start);
     if (code === QUOTE) return this.#string(start);
     if (depth >= MAX_DEPTH) throw new Unreadable('too-deep');
     if (code === OPEN_OBJECT) return this.#object(start, depth + 1, undefined);
-    if (code === OPEN_ARRAY) return this.#array(start, depth + 1, undefined);
+    if (code === OPEN_ARRAY) return this.#array(start, depth + 1, elements);
     LITERAL.lastIndex = start;
     if (!LITERAL.test(this.text)) throw new Unreadable('not-json');
     return LITERAL.lastIndex;
@@ -169,8 +172,13 @@ export class Json {
       const colon = this.#skipSpace(keyEnd);
       if (text.charCodeAt(colon) !== COLON) throw new Unreadable('not-json');
       const valueStart = this.#skipSpace(colon + 1);
-      const end = members ? this.#member(members, at, keyEnd, valueStart) : this.#value(valueStart, depth);
-      this.#watch(at, keyEnd, valueStart, end);
+      const key = this.#watchedKey(at, keyEnd);
+      const elements = key !== undefined && !members && text.charCodeAt(valueStart) === OPEN_ARRAY ? [] : undefined;
+      const end = members ? this.#member(members, at, keyEnd, valueStart) : this.#value(valueStart, depth, elements);
+      if (key !== undefined) {
+        const count = this.sightings.push({ key, keyStart: at, start: valueStart, end, elements, holder: start });
+        if (count > 10 * MAX_ENTRIES) throw new Unreadable('too-many-items');
+      }
       at = this.#skipSpace(end);
       const code = text.charCodeAt(at);
       if (code === CLOSE_OBJECT) return at + 1;
@@ -191,12 +199,10 @@ export class Json {
     return end;
   }
 
-  #watch(keyStart: number, keyEnd: number, start: number, end: number): void {
+  #watchedKey(keyStart: number, keyEnd: number): string | undefined {
     for (const key of this.#watched) {
-      if (key.length === keyEnd - keyStart - 2 && this.text.startsWith(key, keyStart + 1)) {
-        if (this.sightings.length >= 10 * MAX_ENTRIES) throw new Unreadable('too-many-items');
-        this.sightings.push({ key, keyStart, start, end, elements: undefined });
-      }
+      if (key.length === keyEnd - keyStart - 2 && this.text.startsWith(key, keyStart + 1)) return key;
     }
+    return undefined;
   }
 }

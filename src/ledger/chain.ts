@@ -30,7 +30,7 @@ export class Chain {
     }
     this.instructions = hash.digest('base64url').slice(0, DIGEST_LENGTH);
     this.instructionBytes = bytes;
-    this.historyBytes = (history.at(-1)?.end ?? 0) - (history[0]?.start ?? 0);
+    this.historyBytes = (history.at(-1)?.end ?? 0) - (history[prompt.compaction?.index ?? 0]?.start ?? 0);
   }
 
   /** The hash of the instructions and the first `count` items, for each of the ascending `counts`, in one pass. */

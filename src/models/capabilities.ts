@@ -1,4 +1,5 @@
 import { MINUTE } from '../clock.ts';
+import type { Provider } from '../config/config.ts';
 
 /** What a model's provider supports, and how its prompt cache behaves. */
 export interface Capabilities {
@@ -54,8 +55,27 @@ const TABLE: [RegExp, Partial<Capabilities>][] = [
   [/^gemini-/, { maxTools: 512, floorTokens: 4096 }],
 ];
 
-export function capabilitiesOf(model: string, host: string, overrides: Partial<Capabilities>): Capabilities {
+const CLAUDE = { breakpoints: true, roundingTokens: 32, maxTools: 10_000 };
+const CLAUDE_5 = { ...CLAUDE, inBand: 'full', floorTokens: 512 } as const;
+
+/** On the Messages API alone: behind another format, a Claude model takes neither its markers nor its changes. */
+const ANTHROPIC_TABLE: typeof TABLE = [
+  [/claude-(fable|mythos)-(5[-.][1-9](?!\d)|[6-9])/, { ...CLAUDE_5, boundPrefix: true }],
+  [/claude-(opus|sonnet|haiku)-(5[-.][5-9](?!\d)|[6-9])/, { ...CLAUDE_5, boundPrefix: true }],
+  [/claude-(opus|fable|mythos)-5/, CLAUDE_5],
+  [/claude-opus-4[-.]8(?!\d)/, { ...CLAUDE_5, floorTokens: 1024 }],
+  [/claude-opus-4[-.]7(?!\d)|claude-3.*haiku/, { ...CLAUDE, floorTokens: 2048 }],
+  [/claude-(opus-4[-.][56](?!\d)|haiku)/, { ...CLAUDE, floorTokens: 4096 }],
+  [/claude-/, CLAUDE],
+];
+
+export function capabilitiesOf(
+  model: string,
+  host: string,
+  overrides: Partial<Capabilities>,
+  provider?: Provider,
+): Capabilities {
   const base = model.replace(/^ft:/, '');
-  const known = TABLE.find(([pattern]) => pattern.test(base))?.[1];
+  const known = (provider === 'anthropic' ? ANTHROPIC_TABLE : TABLE).find(([pattern]) => pattern.test(base))?.[1];
   return { ...UNKNOWN, masks: host === 'api.openai.com', ...known, ...overrides };
 }

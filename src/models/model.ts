@@ -30,7 +30,7 @@ export function resolveModel(upstream: Upstream, requested: string, now: number)
   let model = models.get(alias);
   if (model?.hour !== hour) {
     const name = upstream.aliases.get(alias) ?? alias;
-    const capabilities = capabilitiesOf(name, upstream.url.hostname, upstream.capabilities);
+    const capabilities = capabilitiesOf(name, upstream.url.hostname, upstream.capabilities, upstream.provider);
     const tariff = upstream.prices.find(({ matches }) => matches(name))?.tariff ?? publishedTariff(name, now);
     models.set(alias, (model = { name, capabilities, tariff, hour }));
   }

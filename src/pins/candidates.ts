@@ -48,7 +48,12 @@ export function candidates(situation: Situation): Candidate[] {
       (capabilities.masks || capabilities.prefill) && previous.changes.length === 0 && serves(previous.sent);
     if (maskable) found.push({ list: previous.sent, reason: 'previous-turn', worth });
     else if (capabilities.inBand !== 'none' && previous.continues) {
-      found.push({ list: previous.sent, inBand: true, reason: 'previous-turn', worth });
+      found.push({
+        list: previous.sent,
+        inBand: true,
+        reason: 'previous-turn',
+        worth: situation.isBound() ? Infinity : worth,
+      });
     }
     // With no mask, any other list would be a miss and a change on top.
     if (!capabilities.masks && capabilities.inBand === 'full') return found;

@@ -43,7 +43,9 @@ export function offeredBefore(situation: Situation): ToolList | undefined {
 
 /** The history holds toolpin's changes in a way that makes leaving them out an error, not just a miss. */
 export function isCommitted({ capabilities, previous, compaction }: Situation): boolean {
-  return compaction?.carried !== undefined || (capabilities.boundPrefix && (previous?.changes.length ?? 0) > 0);
+  // A compaction may have taken the changes' place, and the thinking after it is still bound to their list.
+  const changed = previous?.continues === true && previous.turn.changes !== undefined;
+  return compaction?.carried !== undefined || (capabilities.boundPrefix && changed);
 }
 
 function changeFrom(tools: Standing, declared: ToolList): Omit<Change, 'at'> {
@@ -99,6 +101,7 @@ export function planInBand(
     reason,
     list,
     changes,
+    carries: situation.compaction?.carried !== undefined,
     size: changes.reduce((sum, each) => sum + changeSize(each), list.size),
     lent: [...seen.values()].filter(({ name }) => !declared.byName.has(name)),
     restored: {},

@@ -14,7 +14,13 @@ export function meansItsShapes({ agent, declared, previous }: Situation): boolea
 export function ownList(situation: Situation): ToolList {
   const { declared, previous, recent, warmth } = situation;
   const strict = meansItsShapes(situation);
-  const same = [...(previous ? [previous.sent] : []), ...recent].filter(
+  // Thinking that is bound to another spelling would make the app's own request an error.
+  const usable = situation.capabilities.boundPrefix
+    ? recent.filter(({ tools }) =>
+        tools.every(({ name, spelling }) => declared.byName.get(name)?.spelling === spelling),
+      )
+    : recent;
+  const same = [...(previous ? [previous.sent] : []), ...usable].filter(
     (list) => list.set === declared.set && covers(list, declared) && (!strict || keepsShapes(list, declared)),
   );
   const [first = declared] = same;

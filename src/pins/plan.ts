@@ -37,6 +37,8 @@ export interface Plan {
   list: ToolList;
   /** Those of earlier turns, to be put back where they were, and then this turn's. */
   changes: readonly Change[];
+  /** The changes that the history's compaction carries stay in force. */
+  carries?: boolean;
   /** The bytes that `list` and `changes` put before the model. */
   size: number;
   /** The tools that the model has seen defined and that the app left out. */

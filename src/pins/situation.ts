@@ -30,6 +30,8 @@ export interface Situation extends Pick<Prompt, 'changeAt' | 'takesPrefill' | 'c
   toolSettings: readonly string[];
   obstacle: (way: Way) => string | undefined;
   canInline: (tool: Tool) => boolean;
+  /** The provider would refuse this history under other tools than it was made with. */
+  isBound: () => boolean;
   /** The provider holds the earlier turns. */
   historyHeld: boolean;
   /** The request holds replies of the model, or names some. */

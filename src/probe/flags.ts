@@ -1,4 +1,4 @@
-export const API_NAMES = ['responses', 'chat'] as const;
+export const API_NAMES = ['responses', 'chat', 'anthropic', 'gemini'] as const;
 export type ApiName = (typeof API_NAMES)[number];
 
 /** A probe that could not run exits with 1, as every command does. */

@@ -1,4 +1,6 @@
+import { anthropicMeter } from './anthropic/meter.ts';
 import { PrefixCache } from './cache.ts';
+import { geminiMeter } from './gemini/meter.ts';
 import { withDefaults } from './index.ts';
 import { openaiMeter } from './openai/meter.ts';
 import type { Usage } from './types.ts';
@@ -27,5 +29,8 @@ export type Meter = (request: LoggedRequest) => Reading;
 /** The simulator's cache with no server and no model, for requests that some other provider answered. */
 export function createMeter(now: () => number): Meter {
   const settings = withDefaults({ model: () => ({}) });
-  return openaiMeter({ settings, now, cache: new PrefixCache(settings, now) });
+  const provider = { settings, now, cache: new PrefixCache(settings, now) };
+  const openai = openaiMeter(provider);
+  const meters: Record<string, Meter> = { gemini: geminiMeter(provider), messages: anthropicMeter(provider) };
+  return (request) => (meters[request.api] ?? openai)(request);
 }

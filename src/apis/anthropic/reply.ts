@@ -1,0 +1,100 @@
+import { decodeBytes, type Json } from '../../json/scan.ts';
+import type { Edit } from '../../json/splice.ts';
+import { fieldsOf, listOf, textOf, type Fields } from '../../json/values.ts';
+import type { Passes, StreamEvent } from '../api.ts';
+import { GuardedReply } from '../guarded-reply.ts';
+import { markOf } from '../history.ts';
+import { errorBody } from './errors.ts';
+import { saidIn } from './said.ts';
+import { readUsage } from './usage.ts';
+
+/** Nearly every event is one of these deltas, spelled just so, and need not be parsed. */
+const PLAIN_DELTA =
+  /^\{"type":"content_block_delta","index":\d+,"delta":\{"type":"(?:text_delta","text":"([^"\\]*(?:\\.[^"\\]*)*)"|(?:thinking|input_json)_delta","\w+":"[^"\\]*(?:\\.[^"\\]*)*")\}\s*\}\s*$/;
+const MAX_PLAIN_LENGTH = 4096;
+
+export class MessagesReply extends GuardedReply {
+  passes: Passes | undefined;
+  /** With the text of a stream left out. */
+  readonly #blocks: Fields[] = [];
+  /** A stream's text, still in its JSON spelling. */
+  #undecoded = '';
+  #text = '';
+  #counts: Fields = {};
+  #openingCounts: Fields | undefined;
+  #stopped = false;
+
+  marks(): string[] {
+    this.#decode();
+    const blocks = [...this.#blocks, { type: 'text', text: this.#text }];
+    // An app may keep only the calls that it runs itself, or only the text.
+    const kept = [blocks, blocks.filter(({ type }) => type === 'tool_use' || type === 'text')];
+    return [...new Set(kept.flatMap((each) => markOf([saidIn(each)]) ?? []))];
+  }
+
+  end(error: { code: string; message: string }): StreamEvent[] {
+    if (this.blockedCalls === 0 && this.#stopped) return [{ name: 'message_stop', data: '{"type":"message_stop"}' }];
+    this.failed = true;
+    return [{ name: 'error', data: errorBody({ status: 502, ...error }) }];
+  }
+
+  protected readBody(json: Json): Edit[] {
+    const message = fieldsOf(JSON.parse(decodeBytes(json.text)));
+    if (message.type === 'error') this.failed = true;
+    for (const block of listOf(message.content)) this.#begin(block);
+    this.#count(message.usage);
+    return [];
+  }
+
+  protected readEvent(data: string): string {
+    const plain = data.length < MAX_PLAIN_LENGTH && PLAIN_DELTA.exec(data);
+    if (plain) this.#undecoded += plain[1] ?? '';
+    else this.#read(fieldsOf(JSON.parse(decodeBytes(data))));
+    return data;
+  }
+
+  #read(event: Fields): void {
+    const [message, delta] = [fieldsOf(event.message), fieldsOf(event.delta)];
+    this.#decode();
+    if (event.type === 'message_start') {
+      for (const block of listOf(message.content)) this.#begin(block);
+      this.#openingCounts = fieldsOf(message.usage);
+      this.#count(message.usage);
+    } else if (event.type === 'message_delta') {
+      this.#stopped ||= Boolean(delta.stop_reason);
+      this.#count(event.usage);
+    } else if (event.type === 'message_stop') this.finished = true;
+    else if (event.type === 'error') this.finished = this.failed = true;
+    else if (event.content_block) this.#begin(fieldsOf(event.content_block));
+    else if (delta.type === 'text_delta') this.#text += textOf(delta.text) ?? '';
+    else if (delta.type === 'compaction_delta') {
+      const block = this.#blocks.findLast(({ type }) => type === 'compaction');
+      if (block) block.content = (textOf(block.content) ?? '') + (textOf(delta.content) ?? '');
+    }
+  }
+
+  #begin({ type, id, name, text, content, toolset_name }: Fields): void {
+    // A toolset's member may share its name with a tool of the app's.
+    if (type === 'tool_use' && !toolset_name) this.checkCall(textOf(name), id);
+    if (type === 'text') this.#text += textOf(text) ?? '';
+    else this.#blocks.push({ type, id, content: textOf(content) });
+  }
+
+  /** Counts are cumulative, so each replaces the one before. */
+  #count(usage: unknown): void {
+    const given = Object.entries(fieldsOf(usage)).filter(([, value]) => value !== null);
+    this.#counts = { ...this.#counts, ...Object.fromEntries(given) };
+    const looped = this.#blocks.some(({ type }) => type === 'server_tool_use' || type === 'mcp_tool_use');
+    ({ usage: this.usage, passes: this.passes } = readUsage(this.#counts, this.#openingCounts, looped));
+  }
+
+  #decode(): void {
+    const text = decodeBytes(this.#undecoded);
+    this.#undecoded = '';
+    try {
+      if (text) this.#text += JSON.parse(`"${text}"`) as string;
+    } catch {
+      // Text that is not JSON reached the app as it was. It only goes unrecognised in the next turn.
+    }
+  }
+}
