@@ -146,7 +146,7 @@ await t.test('a frame over 64 MB closes the socket', async (t) => {
 /** Writes one frame after another, and resolves with their number once the writer is blocked or done. */
 async function flood(socket: WebSocket, frame: Buffer | string, most: number) {
   let written = 0;
-  const write = () => void (written < most && socket.send(frame, (error) => error || (written++, write())));
+  const write = () => socket.send(frame, (error) => !error && ++written < most && write());
   write();
   for (let before = -1; before !== written; await setTimeout(250)) before = written;
   return written;
