@@ -53,6 +53,7 @@ export async function startToolpin(options: ToolpinOptions): Promise<Toolpin> {
 
   function report(finished: Report): void {
     telemetry.record(finished);
+    if (state.grants) state.grants.audit.summary.notOffered += finished.blockedCalls;
     onReport?.(finished);
   }
 

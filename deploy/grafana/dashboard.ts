@@ -12,11 +12,12 @@ import { FILTERS } from './queries.ts';
 import { breakdown } from './rows/breakdown.ts';
 import { cache } from './rows/cache.ts';
 import { costs } from './rows/costs.ts';
+import { grants } from './rows/grants.ts';
 import { latency } from './rows/latency.ts';
 import { proxy } from './rows/proxy.ts';
 import { totals } from './rows/totals.ts';
 
-const ROWS = [totals, cache, costs, breakdown('tenant'), breakdown('model'), latency, proxy];
+const ROWS = [totals, cache, costs, breakdown('tenant'), breakdown('model'), latency, proxy, grants];
 
 function choice(label: string, series: string): QueryVariableBuilder {
   return new QueryVariableBuilder(label)

@@ -250,6 +250,7 @@ export class Exchange {
 
   /** Tells the run what is offered before the request goes out, since a stream shows its calls before it ends. */
   async #tie(run: string, prompt: Prompt | undefined, startedAt: number): Promise<void> {
+    if (this.#api.rehearses) return;
     const recalled = this.#recalled;
     const memory = recalled && { previous: recalled.situation.previous, instructions: recalled.instructions };
     const tie = this.#engine.state.grants?.tie;

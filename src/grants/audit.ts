@@ -5,6 +5,7 @@ import { within } from '../engine/deadline.ts';
 import { RUN_TOKENS } from './ids.ts';
 import { type Outcome, OUTCOMES, type Reason, REASONS } from './reasons.ts';
 import type { Run } from './run.ts';
+import type { GrantsSummary } from './summary.ts';
 
 const CHANGES = [
   'run_started',
@@ -24,16 +25,6 @@ const RECENT_DENIALS = 20;
 export type Line = { correlation_id: string } & Record<string, unknown>;
 export type Decided = Line & { tool: string; resource: string; reason: Reason | undefined };
 
-/** What one process has seen since it started. */
-export interface GrantsSummary {
-  allowed: number;
-  denied: Partial<Record<Reason, number>>;
-  succeeded: number;
-  failed: number;
-  /** The latest first. */
-  denials: { at: number; tool: string; resource: string; reason: Reason; correlation_id: string }[];
-}
-
 export function principalOf(id: string, run: Run | undefined): Record<string, unknown> {
   return { run: run && id, agent: run?.agent, user: run?.user, phase: run?.phase };
 }
@@ -45,7 +36,7 @@ function withoutTokens<T extends Line>(line: T): T {
 
 /** One log line and one count for each decision, change and outcome. Each method resolves once its line is out. */
 export class Audit {
-  readonly summary: GrantsSummary = { allowed: 0, denied: {}, succeeded: 0, failed: 0, denials: [] };
+  readonly summary: GrantsSummary = { notOffered: 0, allowed: 0, denied: {}, succeeded: 0, failed: 0, denials: [] };
   readonly #log: Logger;
   readonly #now: Clock;
   readonly #decisions: Counter;

@@ -1,6 +1,6 @@
 import type { FastifyError, FastifyInstance } from 'fastify';
 import type { z } from 'zod';
-import { bearerOf, requireAdmin } from '../admin/guard.ts';
+import { bearerOf } from '../admin/guard.ts';
 import type { Config } from '../config/config.ts';
 import type { Grants } from './grants.ts';
 import { Refusal } from './issuer.ts';
@@ -60,5 +60,4 @@ export function grantRoutes(api: FastifyInstance, config: () => Config, grants: 
 
   const document = openApi();
   api.get('/api/openapi.json', async () => document);
-  api.get('/api/decisions', { onRequest: requireAdmin(config) }, async () => grants.audit.summary);
 }

@@ -1,6 +1,7 @@
 import t from 'tap';
 import { defaultModel } from '../../src/simulator/index.ts';
 import { ALWAYS, FEWER, LAST, setup, TOOLS, words } from '../engine/setup.ts';
+import { clientsOf, TOKENS } from '../grants/setup.ts';
 import { skip, startAlertmanager, startPrometheus, until } from './monitoring.ts';
 import { shipped } from './tools.ts';
 
@@ -14,7 +15,7 @@ function filledIn(query: string) {
 }
 
 await t.test('a collapse reaches a webhook and resolves, and the dashboard shows it', { skip }, async (t) => {
-  const { sim, proxy, talk } = await setup(t, ALWAYS);
+  const { sim, proxy, talk } = await setup(t, { env: { ...ALWAYS.env, ...TOKENS } });
   const { url, posts } = await startAlertmanager(t);
   const { api, values } = await startPrometheus(t, proxy.adminUrl, url);
 
@@ -39,6 +40,12 @@ await t.test('a collapse reaches a webhook and resolves, and the dashboard shows
     return { calls: [{ name: LAST.name }] };
   };
   await conversation.say(words(), FEWER);
+
+  const { runWith, guard, ask } = clientsOf(proxy.adminUrl);
+  const { token } = await runWith({ uses: 1 });
+  const { correlation_id } = await guard.authorize({ runToken: token, tool: 'edit', resource: 'tree/a' });
+  await guard.report(correlation_id!, 'failed');
+  t.equal(await ask(token), 'used_up');
 
   sim.settings.cache = 'off';
   const firing = await converseUntil('the alert', () => collapse('firing'));

@@ -4,13 +4,15 @@ import { findProgram, startProgram } from './programs.ts';
 
 export const redisProgram = findProgram(['redis-server', 'valkey-server'], 'REDIS_SERVER');
 
-/** An empty Redis of the test's own, which keeps nothing on disk. */
+/** An empty Redis of the test's own, which keeps nothing on disk unless it has a `folder`. */
 export async function startRedis(
   t: Pick<Test, 'teardown'>,
-  { port, password }: { port?: number; password?: string } = {},
+  { port, password, folder }: { port?: number; password?: string; folder?: string } = {},
 ) {
+  const options = ['--bind', '127.0.0.1', '--save', '', '--requirepass', password ?? ''];
+  if (folder) options.push('--dir', folder, '--appendonly', 'yes', '--appendfsync', 'always');
   const server = await startProgram(t, redisProgram.path, {
-    args: (port) => ['--bind', '127.0.0.1', '--port', `${port}`, '--save', '', '--requirepass', password ?? ''],
+    args: (port) => [...options, '--port', `${port}`],
     ready: /Ready to accept connections/,
     port,
   });

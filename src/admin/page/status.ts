@@ -64,6 +64,7 @@ export async function readStatus(sources: StatusSources, range: RangeName, tenan
     store: { kind: config.store.kind, up: stored !== undefined && health?.up !== false, errors: health?.errors ?? 0 },
     stored,
     requests: requests.slice(0, MAX_ROWS),
+    grants: state.grants?.audit.summary,
     unpriced: [...new Set(unpriced.map(({ model }) => model))].sort(),
     tenants: [...new Set(recent.map((request) => request.tenant ?? NO_TENANT))],
   };

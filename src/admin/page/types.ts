@@ -1,3 +1,4 @@
+import type { GrantsSummary } from '../../grants/summary.ts';
 import type { Alert, Bucket, CauseTotal, RecentMiss, RecentRequest } from '../../journal/types.ts';
 
 /** The first items of a list, and how many it has in all. */
@@ -24,6 +25,8 @@ export interface Status {
   /** Absent while the store cannot be read. */
   stored: Stored | undefined;
   requests: RecentRequest[];
+  /** Absent while grants are off. */
+  grants: GrantsSummary | undefined;
   /** Models of recent requests that have no price. */
   unpriced: string[];
   /** Those with recent requests. */

@@ -3,6 +3,7 @@ import { alerts } from './alerts.ts';
 import { causes } from './causes.ts';
 import { dollarChart, hitRateChart } from './charts.ts';
 import { footer } from './footer.ts';
+import { grants } from './grants.ts';
 import { headline } from './headline.ts';
 import { misses } from './misses.ts';
 import { notices } from './notices.ts';
@@ -20,6 +21,7 @@ export const SECTIONS: Section[] = [
   dollarChart,
   causes,
   pins,
+  grants,
   misses,
   requests,
   footer,
