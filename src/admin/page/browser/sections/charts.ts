@@ -39,7 +39,7 @@ function optionsOf({ format, top, lines }: Chart, width: number): uPlot.Options 
     width,
     height: HEIGHT,
     ms: 1,
-    padding: [10, 16, 0, 0],
+    padding: [10, 22, 0, 0],
     cursor: { y: false, drag: { x: false, y: false } },
     scales: { y: { range: (_plot, _min, max) => [0, top ?? (max * 1.1 || 1)] } },
     axes: [
