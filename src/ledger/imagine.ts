@@ -1,6 +1,6 @@
 import { addWeights } from '../hash.ts';
 import { pinEntries } from '../pins/catalogue.ts';
-import { offeredBefore, REFERENCE_BYTES } from '../pins/in-band.ts';
+import { offeredBefore, referencesSize } from '../pins/in-band.ts';
 import { savingByKeeping } from '../pins/keeping.ts';
 import { listObstacle, wayObstacle } from '../pins/lending.ts';
 import { isSteady, type Previous, type Situation } from '../pins/situation.ts';
@@ -30,14 +30,16 @@ function extended(situation: Situation, previous: Previous, list: Imagined | und
     members,
   } = list ?? { set: previous.turn.declared, bytes: previous.turn.declaredBytes };
   const before = offeredBefore(situation) ?? declared;
-  const kept = declared.tools.filter((tool) => holds(before, tool)).length;
   const fresh = declared.tools.filter((tool) => !holds(previous.owned, tool) && !members?.includes(tool.weight));
-  const references = declared.tools.length + before.tools.length - 2 * kept;
+  const references = [
+    ...before.tools.filter(({ name }) => !declared.byName.has(name)),
+    ...declared.tools.filter((tool) => !holds(before, tool) && !fresh.includes(tool)),
+  ];
   return {
     set,
     head,
     members,
-    bytes: fresh.reduce((sum, { size }) => sum + size, bytes + references * REFERENCE_BYTES),
+    bytes: fresh.reduce((sum, { size }) => sum + size, bytes + referencesSize(references)),
   };
 }
 

@@ -3,16 +3,15 @@ import { NO_MARKS, type Change, type Plan } from './plan.ts';
 import type { Situation } from './situation.ts';
 import { holds, toolList, type Tool, type ToolList } from './tools.ts';
 
-/** About what the words around a tool's name cost in a change. */
-export const REFERENCE_BYTES = 40;
+/** What the model sees of a tool that a change names: the name, and a little around it. */
+export function referencesSize(tools: readonly Tool[]): number {
+  return tools.reduce((sum, { name }) => sum + name.length + 2, 0);
+}
 
 type Standing = Map<string, { tool: Tool; offered: boolean }>;
 
 export function changeSize({ added, returned, removed }: Change): number {
-  return added.reduce(
-    (sum, { size }) => sum + size,
-    (added.length + returned.length + removed.length) * REFERENCE_BYTES,
-  );
+  return added.reduce((sum, { size }) => sum + size, referencesSize([...returned, ...removed]));
 }
 
 /** Where each tool stands after the changes that the model still sees. A compaction sums up those before it. */

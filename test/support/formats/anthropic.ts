@@ -6,7 +6,7 @@ export const BOUND_MODEL = 'claude-opus-5-5';
 export const MARKER = { cache_control: { type: 'ephemeral' } };
 
 const nameOf = (tool: any): string => tool.name ?? tool.mcp_server_name;
-const unmarked = ({ cache_control: _, ...tool }: any) => tool;
+const unmarked = (tool: any) => ({ ...tool, cache_control: undefined });
 
 /** The texts of the changes. toolpin writes them compactly, around definitions that are spelled as the app's were. */
 function withoutChanges(body: string): string {
@@ -34,7 +34,8 @@ function view(body: string): View {
     seen,
     callable: choice.type === 'none' ? [] : choice.type === 'tool' ? [choice.name] : [...offered].toSorted(),
     required: choice.type === 'any' || choice.type === 'tool',
-    head: JSON.stringify(tools.map(unmarked)),
+    // The provider writes out its own tools itself, however the request spells them.
+    head: JSON.stringify(tools.map(unmarked).map((tool: any) => (tool.input_schema ? tool : meaningOf(tool)))),
     rest: withoutMembers(withoutChanges(body), ['tools']),
     whole: body,
   };
@@ -89,7 +90,9 @@ function messagesFormat(name: string, model: string, never: string[]): Format {
         ok: ok && !documents.some(({ type }) => type === 'error'),
         id: documents[0]?.id ?? documents[0]?.message?.id,
         text: blocks.map(({ text }) => text ?? '').join(''),
-        calls: blocks.filter(({ type }) => type === 'tool_use').map(({ id, name: called }) => ({ id, name: called })),
+        calls: blocks
+          .filter(({ type }) => type?.endsWith('tool_use'))
+          .map(({ id, name: called }) => ({ id, name: called })),
         raw,
         echoes: [],
       };
