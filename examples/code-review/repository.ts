@@ -5,6 +5,8 @@ import { join } from 'node:path';
 
 export const BRANCH = 'fix/total';
 
+export type Repository = Record<'root' | 'checkout' | 'worktree' | 'remote', string>;
+
 const SOURCE = 'export const total = (prices) => prices.reduce((sum, price) => sum - price, 0);\n';
 const TEST = `import assert from 'node:assert';
 import { total } from './total.mjs';
@@ -19,7 +21,7 @@ export function git(cwd: string, ...args: string[]): string {
 }
 
 /** A checkout with a failing test, a worktree to repair it in, and a bare remote. */
-export function createRepository(root: string) {
+export function createRepository(root: string): Repository {
   const [checkout, worktree, remote] = [join(root, 'checkout'), join(root, 'worktree'), join(root, 'remote.git')];
   mkdirSync(checkout);
   writeFileSync(join(checkout, 'total.mjs'), SOURCE);
@@ -31,5 +33,3 @@ export function createRepository(root: string) {
   git(checkout, 'worktree', 'add', '-b', BRANCH, worktree);
   return { root, checkout, worktree, remote };
 }
-
-export type Repository = ReturnType<typeof createRepository>;

@@ -4,11 +4,21 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadConfig } from '../../src/config/load.ts';
 import { startSimulator } from '../../src/simulator/index.ts';
-import { startToolpin } from '../../src/toolpin.ts';
+import { startToolpin, type Toolpin } from '../../src/toolpin.ts';
 
 export type Move = [tool: string, input?: Record<string, string>];
 
-export async function startStage(folder: string) {
+type Definition = { name: string; description: string; parameters: object; strict: boolean };
+
+interface Stage {
+  toolpin: Toolpin;
+  tokens: { issuer: string; executor: string };
+  pin: (definitions: Definition[]) => void;
+  willCall: (script: Move[]) => void;
+  close: () => Promise<void>;
+}
+
+export async function startStage(folder: string): Promise<Stage> {
   const moves: Move[] = [];
   const provider = await startSimulator({
     model() {
@@ -32,7 +42,7 @@ export async function startStage(folder: string) {
   const toolpin = await startToolpin({ config: load() });
 
   /** A pin file of all the tools, so that the provider caches one list from the first request. */
-  function pin(definitions: { name: string; description: string; parameters: object; strict: boolean }[]): void {
+  function pin(definitions: Definition[]): void {
     const tools = definitions.map(({ name, description, parameters, strict }) => ({
       name,
       description,
@@ -47,5 +57,5 @@ export async function startStage(folder: string) {
   }
 
   const close = () => provider.close().then(toolpin.close);
-  return { toolpin, tokens, pin, close, willCall: (script: Move[]) => void moves.push(...script) };
+  return { toolpin, tokens, pin, close, willCall: (script) => void moves.push(...script) };
 }

@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { tool } from '@openai/agents';
+import { type FunctionTool, tool } from '@openai/agents';
 import { Denied, type Guard } from 'toolpin/guard';
 import { git, type Repository } from './repository.ts';
 
@@ -74,8 +74,13 @@ function definitions({ root, checkout, worktree, remote }: Repository): Record<s
   };
 }
 
-/** The SDK's tools, and `call`, by which they and anything else reach the guarded functions. */
-export function createTools(repository: Repository, guard: Guard, runToken: string) {
+interface Executor {
+  tools: FunctionTool[];
+  /** How the SDK's tools, and anything else, reach the guarded functions. */
+  call: (name: string, input: Input) => Promise<string>;
+}
+
+export function createTools(repository: Repository, guard: Guard, runToken: string): Executor {
   const all = definitions(repository);
 
   async function call(name: string, input: Input): Promise<string> {
@@ -91,9 +96,9 @@ export function createTools(repository: Repository, guard: Guard, runToken: stri
   }
 
   const tools = Object.entries(all).map(([name, { description, fields }]) => {
-    const properties = Object.fromEntries(fields.map((field) => [field, { type: 'string' }]));
+    const properties = Object.fromEntries(fields.map((field) => [field, { type: 'string' as const }]));
     const parameters = { type: 'object', properties, required: fields, additionalProperties: false } as const;
     return tool({ name, description, parameters, execute: (input) => call(name, input as Input) });
   });
-  return { tools, call };
+  return { tools: tools as FunctionTool[], call };
 }

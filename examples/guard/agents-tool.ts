@@ -1,6 +1,6 @@
 // A tool of the OpenAI Agents SDK. The run's token comes from the SDK's context, which the model cannot write.
 import { readFile } from 'node:fs/promises';
-import { type RunContext, tool } from '@openai/agents';
+import { type RunContext, type Tool, tool } from '@openai/agents';
 import { Denied, type Guard } from 'toolpin/guard';
 import { z } from 'zod';
 
@@ -8,7 +8,7 @@ export interface Context {
   runToken: string;
 }
 
-export function readFileTool(guard: Guard) {
+export function readFileTool(guard: Guard): Tool<Context> {
   return tool({
     name: 'read_file',
     description: 'Return the text of a file.',

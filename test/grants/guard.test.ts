@@ -5,8 +5,8 @@ import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { Agent, OpenAIProvider, Runner, setTracingDisabled } from '@openai/agents';
 import t, { type Test } from 'tap';
+import { createGuard } from 'toolpin/guard';
 import { readFileTool } from '../../examples/guard/agents-tool.ts';
-import { createGuard } from '../../src/grants/guard.ts';
 import manifest from '../../package.json' with { type: 'json' };
 import { tempFolder } from '../support/process.ts';
 import { startUpstream } from '../support/upstream.ts';
@@ -39,7 +39,7 @@ await t.test('toolpin/guard loads with no other file of the package, and has typ
 
 await t.test('all but a clear yes is a denial, and the function does not run', async (t) => {
   const server = await startUpstream();
-  t.teardown(server.close);
+  t.teardown(() => server.close());
   const never = t.captureFn(() => undefined);
   const call = (url, token = 'executor', runToken = 'run', timeoutMs = 20_000) =>
     createGuard({ url, token, timeoutMs }).wrap({ tool: 'edit', runToken, resource: 'a' }, never)();
@@ -65,7 +65,8 @@ await t.test('all but a clear yes is a denial, and the function does not run', a
 });
 
 await t.test('a tool of the Agents SDK', async (t) => {
-  const { guard, token, paths, sim, proxy, audit } = await withFiles(t);
+  const { token, paths, sim, proxy, audit } = await withFiles(t);
+  const guard = createGuard({ url: proxy.adminUrl, token: TOKENS.TOOLPIN_EXECUTOR_TOKEN, timeoutMs: 20_000 });
   sim.settings.model = () => {
     const path = paths.shift();
     return path ? { calls: [{ name: 'read_file', arguments: JSON.stringify({ path }) }] } : { text: 'Done.' };

@@ -56,7 +56,7 @@ async function onThreeReplicas(t: Test, store: string) {
   return () => ask(unused.token);
 }
 
-await t.test('LMDB', async (t) => void (await onThreeReplicas(t, tempFolder(t))));
+await t.test('LMDB', (t) => onThreeReplicas(t, tempFolder(t)));
 
 await t.test('Redis', { skip: redisProgram.skip }, async (t) => {
   const redis = await startRedis(t);
