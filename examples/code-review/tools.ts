@@ -75,7 +75,7 @@ function definitions({ root, checkout, worktree, remote }: Repository): Record<s
 }
 
 interface Executor {
-  tools: FunctionTool[];
+  tools: FunctionTool<unknown, any>[];
   /** How the SDK's tools, and anything else, reach the guarded functions. */
   call: (name: string, input: Input) => Promise<string>;
 }
@@ -100,5 +100,5 @@ export function createTools(repository: Repository, guard: Guard, runToken: stri
     const parameters = { type: 'object', properties, required: fields, additionalProperties: false } as const;
     return tool({ name, description, parameters, execute: (input) => call(name, input as Input) });
   });
-  return { tools: tools as FunctionTool[], call };
+  return { tools, call };
 }
