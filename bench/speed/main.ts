@@ -1,0 +1,103 @@
+import { writeFileSync } from 'node:fs';
+import { cpus } from 'node:os';
+import { parseArgs } from 'node:util';
+import { startRedis } from '../../test/support/redis.ts';
+import { withOwner } from '../owner.ts';
+import { chart, type Row, table } from './print.ts';
+import { type Contender, startFloor, startPortkey, startToolpin } from './contenders.ts';
+import { type FormatName, FORMATS } from './formats.ts';
+import { cpuPerRequest, drive, type Load, median } from './load.ts';
+import { startProvider } from './provider.ts';
+import { makeTraffic, type Pattern, PATTERNS, type SizeName, SIZES } from './traffic.ts';
+
+const USAGE = `npm run bench -- [--api chat,responses,anthropic,gemini] [--size S,M,L,T] [--pattern ${PATTERNS.join(',')}]
+  [--with floor,portkey,redis] [--seconds 2] [--rounds 3] [--scale 1] [--seed 1] [--chart FILE.svg] [--profile FOLDER]`;
+const CONNECTIONS = 16;
+const WARM_UP_SECONDS = 3;
+
+const text = (value?: string) => ({ type: 'string', ...(value !== undefined && { default: value }) }) as const;
+const { values: flags } = parseArgs({
+  options: {
+    api: text('chat'),
+    size: text('S,M,L,T'),
+    pattern: text('repeat,growing'),
+    with: text('floor,portkey'),
+    seconds: text('2'),
+    rounds: text('3'),
+    scale: text('1'),
+    seed: text('1'),
+    chart: text(),
+    profile: text(),
+  },
+});
+
+function chosen<Name extends string>(list: string | undefined, known: readonly Name[]): Name[] {
+  const names = list ? list.split(',') : [];
+  const unknown = names.find((name) => !known.includes(name as Name));
+  if (unknown === undefined) return names as Name[];
+  console.error(`"${unknown}" is none of ${known.join(', ')}\n${USAGE}`);
+  return process.exit(2);
+}
+
+const others = chosen(flags.with, ['floor', 'portkey', 'redis']);
+const provider = await startProvider();
+
+/** Fresh processes for each row, so that no row gains from the warm-up of another or pays for its garbage. */
+function measure(api: FormatName, size: SizeName, pattern: Pattern): Promise<Row> {
+  return withOwner(async (owner) => {
+    const format = FORMATS[api];
+    const stream = 'events' in SIZES[size];
+    const traffic = makeTraffic(format, SIZES[size], pattern, Number(flags.scale), Number(flags.seed));
+    const load: Load = { format, traffic, stream, connections: CONNECTIONS, seconds: Number(flags.seconds) };
+    provider.answerWith(format, traffic.answer, stream);
+
+    const profiling = flags.profile ? ['--cpu-prof', '--cpu-prof-interval=200', `--cpu-prof-dir=${flags.profile}`] : [];
+    const toolpin = await startToolpin(owner, provider.url, {}, profiling);
+    const contenders = new Map<keyof Row['micros'], Contender>([['toolpin', toolpin]]);
+    if (others.includes('floor')) contenders.set('floor', await startFloor(owner, provider.url));
+    if (others.includes('portkey') && format.portkey)
+      contenders.set('portkey', await startPortkey(owner, provider.url));
+    if (others.includes('redis')) {
+      contenders.set(
+        'redis',
+        await startToolpin(owner, provider.url, { TOOLPIN_STORE: (await startRedis(owner)).url }),
+      );
+    }
+
+    for (const contender of contenders.values()) await drive(contender, { ...load, seconds: WARM_UP_SECONDS });
+    const rounds = new Map([...contenders.keys()].map((name) => [name, [] as number[]]));
+    let plans = new Map<string, number>();
+    for (let round = 0; round < Number(flags.rounds); round++) {
+      for (const [name, contender] of contenders) {
+        const { micros, run } = await cpuPerRequest(contender, load);
+        rounds.get(name)!.push(micros);
+        if (name === 'toolpin') plans = run.plans;
+      }
+    }
+
+    const alone = { ...load, connections: 1, seconds: load.seconds / 2 };
+    const direct = await drive({ url: provider.url, prefix: () => '', headers: () => ({}) }, alone);
+    const addedMs = median((await drive(toolpin, alone)).latenciesMs) - median(direct.latenciesMs);
+    const micros = Object.fromEntries([...rounds].map(([name, values]) => [name, median(values)])) as Row['micros'];
+    const [plan] = [...plans].reduce((most, each) => (each[1] > most[1] ? each : most));
+    return { api, size, pattern, bytes: traffic.turns[0]!.body.length, plan, micros, addedMs };
+  });
+}
+
+const rows: Row[] = [];
+for (const api of chosen(flags.api, Object.keys(FORMATS) as FormatName[])) {
+  for (const pattern of chosen(flags.pattern, PATTERNS)) {
+    for (const size of chosen(flags.size, Object.keys(SIZES) as SizeName[])) {
+      console.error(`${api} ${pattern} ${size}`);
+      rows.push(await measure(api, size, pattern));
+    }
+  }
+}
+provider.close();
+
+console.log(
+  `\nCPU per request in microseconds, at ${CONNECTIONS} connections: medians of ${flags.rounds} interleaved rounds.`,
+);
+console.log(`Node ${process.versions.node}, ${cpus().length} cores of ${cpus()[0]?.model}.\n`);
+console.log(table(rows));
+if (flags.chart) writeFileSync(flags.chart, chart(rows));
