@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type FunctionTool, tool } from '@openai/agents';
+import { type FunctionTool, tool, type ToolInputParameters } from '@openai/agents';
 import { Denied, type Guard } from 'toolpin/guard';
 import { git, type Repository } from './repository.ts';
 
@@ -75,7 +75,7 @@ function definitions({ root, checkout, worktree, remote }: Repository): Record<s
 }
 
 interface Executor {
-  tools: FunctionTool<unknown, any>[];
+  tools: FunctionTool<unknown, ToolInputParameters>[];
   /** How the SDK's tools, and anything else, reach the guarded functions. */
   call: (name: string, input: Input) => Promise<string>;
 }
