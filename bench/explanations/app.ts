@@ -33,6 +33,9 @@ export interface AppOptions extends Partial<Pick<App, 'tenant' | 'needsBreakpoin
   messageTokens: number;
 }
 
+type Said = { call_id?: string; tool_calls?: { id: string }[] };
+export type Reply = { id: string; output?: Said[]; choices?: { message: Said }[] };
+
 const TOOLS = 6;
 const LINES = 8;
 let serial = 0;
@@ -99,9 +102,9 @@ export class Talk {
     return JSON.stringify({ ...common, reasoning: effort && { effort }, ...rest });
   }
 
-  hear(reply: any): void {
-    const said = reply.output ?? [reply.choices[0].message];
-    this.#openCall = said.at(-1).call_id ?? said.at(-1).tool_calls?.[0].id;
+  hear(reply: Reply): void {
+    const said = reply.output ?? reply.choices!.map(({ message }) => message);
+    this.#openCall = said.at(-1)?.call_id ?? said.at(-1)?.tool_calls?.[0]?.id;
     this.#parent = reply.id;
     this.items = this.app.wire === 'linked' ? [] : [...this.items, ...said];
     this.turns++;

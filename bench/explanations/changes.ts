@@ -15,27 +15,27 @@ const anyIndex = (random: Random, items: readonly unknown[]): number => random.i
 
 /** The ways in which an app changes what comes before its history. */
 export const CHANGES = {
-  addTool(surface, random, { spare }) {
+  addTool: (surface, random, { spare }) => {
     const tool = random.pick(spare.filter(({ name }) => !surface.tools.some((other) => other.name === name)));
     const tools = surface.tools.toSpliced(random.int(0, surface.tools.length), 0, tool);
     return tools.length > 10 ? surface : { ...surface, tools };
   },
-  removeTool(surface, random) {
+  removeTool: (surface, random) => {
     const tools = surface.tools.toSpliced(anyIndex(random, surface.tools), 1);
     return tools.length < 5 ? surface : { ...surface, tools };
   },
   reorderTools: (surface, random) => ({ ...surface, tools: random.shuffle(surface.tools) }),
-  editTool(surface, random) {
+  editTool: (surface, random) => {
     const at = anyIndex(random, surface.tools);
     const tool = surface.tools[at]!;
     const description = `${tool.description.split(' As of ')[0]} As of ${fresh(random, 2)}.`;
     return { ...surface, tools: surface.tools.with(at, { ...tool, description }) };
   },
-  editLine(surface, random) {
+  editLine: (surface, random) => {
     const at = anyIndex(random, surface.lines);
     return { ...surface, lines: surface.lines.with(at, fresh(random, surface.lines[at]!.length / 4 - 2)) };
   },
-  changeSetting(surface, random) {
+  changeSetting: (surface, random) => {
     const efforts = ['low', 'medium', 'high'].filter((effort) => effort !== surface.settings['reasoning.effort']);
     const change =
       random.next() < 0.5 ? { prompt_cache_key: fresh(random, 2) } : { 'reasoning.effort': random.pick(efforts) };

@@ -2,8 +2,16 @@ import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import type { Test } from 'tap';
 
+interface Gate {
+  url: string;
+  /** Names the simulator. */
+  lead: (url: string) => void;
+  /** No reply passes until this many are waiting. */
+  hold: (count: number) => void;
+}
+
 /** A relay before the simulator, which answers at once. It can hold replies, so that requests truly overlap. */
-export async function startGate(owner: Pick<Test, 'teardown'>) {
+export async function startGate(owner: Pick<Test, 'teardown'>): Promise<Gate> {
   const held = new Map<Socket, Buffer[]>();
   let wanted = 0;
   let port = 0;
@@ -27,7 +35,6 @@ export async function startGate(owner: Pick<Test, 'teardown'>) {
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     lead: (url: string): void => void (port = Number(new URL(url).port)),
-    /** No reply passes until this many are waiting. */
     hold: (count: number): void => void (wanted = count),
   };
 }

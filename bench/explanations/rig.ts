@@ -6,7 +6,7 @@ import { type Random, seededRandom } from '../../src/simulator/library.ts';
 import type { Alert } from '../../src/telemetry/collapse.ts';
 import { startStack } from '../../test/support/toolpin.ts';
 import { withOwner } from '../owner.ts';
-import { fresh, type Talk } from './app.ts';
+import { fresh, type Reply, type Talk } from './app.ts';
 import { startGate } from './gate.ts';
 
 export const MODES = ['observe', 'auto'] as const;
@@ -62,7 +62,7 @@ export function withRig<T>(mode: string, seed: number, work: (rig: Rig) => Promi
       const headers = { authorization: `Bearer ${talk.app.key}`, 'content-type': 'application/json' };
       const response = await pool.request({ method: 'POST', path: talk.path, headers, body });
       if (response.statusCode !== 200) throw new Error(`${response.statusCode} ${await response.body.text()}`);
-      talk.hear(await response.body.json());
+      talk.hear((await response.body.json()) as Reply);
     }
 
     async function play(talks: Talk[], cache: Settings['cache']): Promise<Report[]> {

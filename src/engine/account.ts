@@ -114,7 +114,7 @@ export async function account(
 ): Promise<Findings> {
   const { situation, model } = recalled;
   const { outcome, expected } = assessment;
-  const { rates, previous } = situation;
+  const { rates } = situation;
   const bill = billOf(recalled, assessment, billed);
   const missOf = ({ cause, place }: Explanation, tokens: number): Miss => {
     const missRate = usage.written > 0 ? rates.write : rates.input;

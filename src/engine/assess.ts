@@ -167,6 +167,8 @@ export function assess(recalled: Recalled, attempt: Attempt, reported: Usage | u
   };
 
   const overruled = !previous && !keepsShapes(plan.list, declared);
+  // No list does better than another while the provider reads nothing, and that must not outlast an outage.
+  const unread = attempt.openingWarm && outcome === 'collapse' && usage.cached === 0;
   const lesson: Lesson = {
     at: now,
     declared,
@@ -174,8 +176,8 @@ export function assess(recalled: Recalled, attempt: Attempt, reported: Usage | u
     openings: depths.map(([key]) => key),
     start: previous ? undefined : footprint,
     shapes: meansItsShapes(situation) ? 'meant' : overruled ? 'overruled' : undefined,
-    gainKept: costs.own - costs.kept,
-    gainPin: costs.own - costs.pin,
+    gainKept: unread ? 0 : costs.own - costs.kept,
+    gainPin: unread ? 0 : costs.own - costs.pin,
     pinGrew: estimated.pinGrew,
     gainOpeningMark: estimated.gainOpeningMark,
     gainHistoryMark: estimated.gainHistoryMark,
