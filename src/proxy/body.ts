@@ -1,9 +1,11 @@
 import type { IncomingMessage } from 'node:http';
-import type { Transform } from 'node:stream';
+import { PassThrough, type Transform } from 'node:stream';
 import zlib from 'node:zlib';
+import { PIECE_BYTES, type Share } from './buffers.ts';
 import { ProxyError } from './errors.ts';
 
 export const MAX_BODY_BYTES = 64 * 2 ** 20;
+export const NO_ROOM = 'buffers-full';
 
 /** Node has zstd from 22.15. */
 const DECODERS = new Map<string, (() => Transform) | undefined>([
@@ -26,36 +28,55 @@ function tooLarge(): ProxyError {
   return new ProxyError('body_too_large', `the request body is over the limit of ${MAX_BODY_BYTES / 2 ** 20} MB.`);
 }
 
-function collect(source: IncomingMessage | Transform): Promise<Buffer> {
+/** The pieces of `source`: all of them, or those up to where `share` ran out of room, with the rest left unread. */
+function collect(source: IncomingMessage | Transform, share: Share): Promise<{ chunks: Buffer[]; whole: boolean }> {
   return new Promise((resolve, reject) => {
-    let chunks: Buffer[] = [];
+    const chunks: Buffer[] = [];
     let size = 0;
     const take = (chunk: Buffer): void => {
       size += chunk.length;
       chunks.push(chunk);
-      if (size <= MAX_BODY_BYTES) return;
-      chunks = [];
-      source.off('data', take);
-      reject(tooLarge());
+      if (size <= MAX_BODY_BYTES && share.resize(share.bytes + chunk.length + PIECE_BYTES)) return;
+      source.off('data', take).pause();
+      const taken = chunks.splice(0);
+      if (size > MAX_BODY_BYTES) reject(tooLarge());
+      else resolve({ chunks: taken, whole: false });
     };
     source.on('data', take);
-    source.on('end', () => resolve(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks.splice(0))));
+    source.on('end', () => resolve({ chunks, whole: true }));
     source.on('error', () => reject(new ProxyError('client_closed', 'the request body was cut short.')));
   });
 }
 
-export function readBody(request: IncomingMessage): Promise<Buffer> {
-  return Number(request.headers['content-length']) > MAX_BODY_BYTES ? Promise.reject(tooLarge()) : collect(request);
+/** Empties `chunks`, which a listener may still refer to. */
+export function join(chunks: Buffer[]): Buffer {
+  return chunks.length === 1 ? chunks.pop()! : Buffer.concat(chunks.splice(0));
 }
 
-/** The bytes that a compressed body stands for, if this runtime can get them within the limit. */
-export async function decodeBody(body: Buffer, encoding: string): Promise<Buffer | undefined> {
+/** The body as it arrives, after `first`. undici destroys a body that it gives up on, and the app's own must stay readable. */
+export function streamBody(request: IncomingMessage, first: Buffer[] = []): PassThrough {
+  const body = new PassThrough();
+  for (const chunk of first.splice(0)) body.write(chunk);
+  return request.pipe(body);
+}
+
+/** The whole body, or a stream of it if there is no room to hold it. */
+export async function readBody(request: IncomingMessage, share: Share): Promise<Buffer | PassThrough> {
+  const declared = Number(request.headers['content-length'] ?? 0);
+  if (declared > MAX_BODY_BYTES) throw tooLarge();
+  // Room is taken only as the bytes come, so that a slow upload holds no more than it has sent.
+  if (!share.hasRoomFor(declared)) return streamBody(request);
+  const { chunks, whole } = await collect(request, share);
+  return whole ? join(chunks) : streamBody(request, chunks).once('drain', () => share.release());
+}
+
+/** The bytes that a compressed body stands for, or the reason why this runtime cannot get them within the limits. */
+export async function decodeBody(body: Buffer, encoding: string, share: Share): Promise<Buffer | string> {
   const decoder = decoderFor(encoding);
-  if (!decoder) return undefined;
-  try {
-    return await collect(decoder.end(body));
-  } catch {
-    decoder.destroy();
-    return undefined;
-  }
+  const before = share.bytes;
+  const decoded = decoder && (await collect(decoder.end(body), share).catch(() => undefined));
+  if (decoded?.whole) return join(decoded.chunks);
+  decoder?.destroy();
+  share.resize(before);
+  return decoded ? NO_ROOM : 'unknown-encoding';
 }

@@ -8,6 +8,7 @@ export const ERRORS = {
   foreign_origin: 403,
   unknown_upstream: 404,
   body_too_large: 413,
+  call_withheld: 422,
   no_websocket: 426,
   client_closed: 499,
   internal_error: 500,
@@ -17,6 +18,7 @@ export const ERRORS = {
   reply_unreadable: 502,
   mask_ignored: 502,
   shutting_down: 503,
+  overloaded: 503,
 } as const;
 
 export type ErrorCode = keyof typeof ERRORS;
@@ -31,6 +33,10 @@ export class ProxyError extends Error implements ErrorReply {
     this.status = ERRORS[code];
     this.code = `toolpin_${code}`;
   }
+}
+
+export function overloaded(): ProxyError {
+  return new ProxyError('overloaded', 'too many large messages are in flight at once. Try again.');
 }
 
 export function maskIgnored(): ProxyError {

@@ -4,6 +4,7 @@ import { within } from '../engine/deadline.ts';
 import { RECALL_DEADLINE_MS, type Engine } from '../engine/exchange.ts';
 import { keys } from '../engine/keys.ts';
 import { decodeTurn } from '../engine/turns.ts';
+import { ProxyError } from './errors.ts';
 import type { Watch } from './relay.ts';
 
 const FORWARDED: Watch = {
@@ -15,6 +16,11 @@ const FORWARDED: Watch = {
   repeatAsOwn: () => undefined,
   answered: () => Promise.resolve(),
 };
+
+/** Unlike a request, which can be run again, a stored response will hold the call for ever. */
+function callWithheld(): ProxyError {
+  return new ProxyError('call_withheld', 'this stored response calls a tool that its request did not offer.');
+}
 
 /** A path that calls no model is passed on as it is, unless it fetches a stored reply to a request that toolpin rewrote. */
 export async function watchForwarded(
@@ -31,5 +37,6 @@ export async function watchForwarded(
     ...FORWARDED,
     plan: { name: 'untouched', reason: 'stored-response', lent: view.lent },
     reply: retrieval.reply({ ...view, lent: new Set(view.lent) }),
+    withheldError: callWithheld,
   };
 }

@@ -9,6 +9,7 @@ import { ProxyError } from './errors.ts';
 import { isForeign, isLoopback } from './origin.ts';
 
 const ROUTE = /^(?:\/t\/([^/?]*))?\/([^/?]*)([^?]*)(?:\?(.*))?$/s;
+const ANTHROPIC_VERSION = /^(?:(?:\/v1){1,2}(?=\/)|(?=\/messages(?:\/|$)))/;
 const DOT_SEGMENT = /(?:^|\/|\\|%2f|%5c)(?:\.|%2e){2}(?:$|\/|\\|%2f|%5c)/i;
 /** Gateways have their own names for a key, and two keys must never share a scope. A browser puts its key in a subprotocol. */
 const CREDENTIAL_HEADER = /(?:key|authorization|token|secret|organization|project|account-id|websocket-protocol)$/;
@@ -29,12 +30,19 @@ export function route(url: string, config: Config): Route {
   return { upstream: config.upstreams.get(name === 'v1' ? 'openai' : (name ?? '')), tenant, path, query };
 }
 
+/** Some of Anthropic's clients put `/v1` in the base URL and some in the path. It goes upstream once. */
+function withOneVersion(base: string, path: string): string {
+  const prefix = ANTHROPIC_VERSION.exec(path)?.[0];
+  if (prefix === undefined) return base + path;
+  return `${base.endsWith('/v1') ? base : `${base}/v1`}${path.slice(prefix.length)}`;
+}
+
 /** The path and query to ask the upstream for. */
-export function upstreamPath({ url }: Upstream, { path, query }: Route): string {
+export function upstreamPath({ url, provider }: Upstream, { path, query }: Route): string {
   const base = url.pathname.endsWith('/') ? url.pathname.slice(0, -1) : url.pathname;
   const search =
     url.search && query ? `${url.search}&${query}` : url.search || (query === undefined ? '' : `?${query}`);
-  return (base + path || '/') + search;
+  return ((provider === 'anthropic' ? withOneVersion(base, path) : base + path) || '/') + search;
 }
 
 function credentialOf(headers: IncomingHttpHeaders, query: string | undefined): string[] {

@@ -22,6 +22,10 @@ export class ArrayFilter implements Framing {
     this.#filter = filter;
   }
 
+  get heldBytes(): number {
+    return this.#between.length + this.#object.length;
+  }
+
   push(chunk: string): string {
     let relayed = '';
     let start = 0;
@@ -41,7 +45,7 @@ export class ArrayFilter implements Framing {
     this.#escaped = Math.max(0, at - chunk.length);
     if (this.#depth > 0) this.#object += chunk.slice(start);
     else this.#between += chunk.slice(start);
-    checkEventSize(this.#between.length + this.#object.length);
+    checkEventSize(this.heldBytes);
     return relayed;
   }
 

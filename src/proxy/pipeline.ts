@@ -1,5 +1,4 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
-import { PassThrough } from 'node:stream';
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
 import type { Dispatcher } from 'undici';
 import type { Api, Dialect } from '../apis/api.ts';
 import { DIALECTS } from '../apis/dialects.ts';
@@ -8,7 +7,8 @@ import type { Config } from '../config/config.ts';
 import type { Caller } from '../engine/caller.ts';
 import { describeFault, Exchange, type Engine, type Summary } from '../engine/exchange.ts';
 import type { Report } from '../ledger/report.ts';
-import { decodeBody, isEncoded, readBody } from './body.ts';
+import { decodeBody, isEncoded, NO_ROOM, readBody, streamBody } from './body.ts';
+import { MAX_BUFFERED_FOR_REQUESTS, Share } from './buffers.ts';
 import { ProxyError } from './errors.ts';
 import { watchForwarded } from './forward.ts';
 import { asksForWebSocket, headersForUpstream } from './headers.ts';
@@ -53,6 +53,8 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
   const method = request.method ?? 'GET';
   const api = method === 'POST' ? dialect.apiFor(to.path) : undefined;
   const trace: Trace = { firstByteAt: undefined, requestId: undefined, error: undefined };
+  const requestShare = new Share(MAX_BUFFERED_FOR_REQUESTS);
+  const replyShare = new Share();
   let caller: Caller | undefined;
   let exchange: Exchange | undefined;
   let readAt = performance.now();
@@ -81,27 +83,24 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
       if (await join({ socket, call, path: to.path, caller, readmit })) return;
     } else if (api) {
       exchange = new Exchange(proxy, caller, api);
-      const body = await readBody(request);
+      const body = await readBody(request, requestShare);
       readAt = performance.now();
-      const encoding = headers['content-encoding'];
-      const plain = isEncoded(encoding) ? await decodeBody(body, encoding) : body;
-      if (plain) await exchange.prepare(plain, to.path, headers);
-      else await exchange.passUnread('unknown-encoding');
+      const isWhole = Buffer.isBuffer(body);
+      await (isWhole ? prepare(exchange, body, to.path, headers, requestShare) : exchange.passUnread(NO_ROOM));
       sentAt = performance.now();
       headers['accept-encoding'] = 'identity';
       // At most twice: the app's own request is never answered with `again`.
       do {
-        call.body = exchange.pieces ?? [body];
+        call.body = exchange.pieces ?? (isWhole ? [body] : body);
         call.headers = exchange.pieces ? { ...headers, 'content-encoding': undefined, ...exchange.headers } : headers;
-      } while ((await relay(call, app, exchange, trace)) === 'again');
+      } while ((await relay(call, app, exchange, trace, replyShare)) === 'again');
     } else {
       const watch = await watchForwarded(proxy, caller, dialect.retrievalFor(method, to.path));
       if (watch.reply) headers['accept-encoding'] = 'identity';
       if (request.headers['transfer-encoding'] ?? Number(request.headers['content-length'])) {
-        // undici destroys a body that it gives up on, and the app's own must stay readable.
-        call.body = request.pipe(new PassThrough());
+        call.body = streamBody(request);
       }
-      await relay(call, app, watch, trace);
+      await relay(call, app, watch, trace, replyShare);
     }
   } catch (error) {
     trace.error =
@@ -110,12 +109,30 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
     refuse(app, dialect, trace.error);
   }
 
+  requestShare.release();
+  // A reply stays in memory until a slow app has read it.
+  if (replyShare.bytes > 0 && app.writableLength > 0 && !app.destroyed) app.once('close', () => replyShare.release());
+  else replyShare.release();
   // Many clients read no reply until they have sent their whole body.
   if (!request.readableEnded) request.unpipe().resume();
 
   const status = trace.error?.status === 499 ? 499 : app.statusCode;
   const upstream = to.upstream?.name ?? '';
   await reportRequest(proxy, { upstream, tenant: caller?.tenant, api, exchange, status, trace, readAt, sentAt });
+}
+
+function prepare(
+  exchange: Exchange,
+  body: Buffer,
+  path: string,
+  headers: IncomingHttpHeaders,
+  share: Share,
+): Promise<void> {
+  const encoding = headers['content-encoding'];
+  if (!isEncoded(encoding)) return exchange.prepare(body, path, headers);
+  return decodeBody(body, encoding, share).then((plain) =>
+    typeof plain === 'string' ? exchange.passUnread(plain) : exchange.prepare(plain, path, headers),
+  );
 }
 
 export async function reportRequest(proxy: Proxy, ending: Ending): Promise<void> {

@@ -3,8 +3,9 @@ import type { Reply, StreamEvent } from '../apis/api.ts';
 import { Json } from '../json/scan.ts';
 import { splice } from '../json/splice.ts';
 import type { Plan } from '../pins/plan.ts';
-import { decoderFor, isEncoded } from './body.ts';
-import { maskIgnored, ProxyError } from './errors.ts';
+import { decoderFor, isEncoded, join } from './body.ts';
+import { PIECE_BYTES, type Share } from './buffers.ts';
+import { maskIgnored, overloaded, ProxyError } from './errors.ts';
 import { headersForApp } from './headers.ts';
 import { ArrayFilter } from './json-array.ts';
 import { send, type Call, type Sink } from './send.ts';
@@ -22,6 +23,8 @@ export interface Watch {
   refusedRewrite(status: number, text: string): boolean;
   repeatAsOwn(): void;
   answered(): Promise<unknown>;
+  /** What the app is told of a withheld call, if not that a retry will mend it. */
+  withheldError?: () => ProxyError;
 }
 
 /** What the upstream's side of a request came to, for the report. */
@@ -60,7 +63,7 @@ function passOn(app: ServerResponse, { status, headers }: Head): Delivery {
   };
 }
 
-function gather(app: ServerResponse, { status, headers }: Head, watch: Watch, reply: Reply): Delivery {
+function gather(app: ServerResponse, { status, headers }: Head, watch: Watch, reply: Reply, share: Share): Delivery {
   const chunks: Buffer[] = [];
   let size = 0;
   return {
@@ -69,10 +72,11 @@ function gather(app: ServerResponse, { status, headers }: Head, watch: Watch, re
       size += chunk.length;
       if (size > MAX_REPLY_BYTES)
         throw new ProxyError('reply_too_large', `the reply is over ${MAX_REPLY_BYTES / 2 ** 20} MB.`);
+      if (!share.resize(size + chunks.length * PIECE_BYTES)) throw overloaded();
     },
     async conclude(failure) {
       if (failure) throw failure;
-      let body = chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks, size);
+      let body = join(chunks);
       const text = body.toString('latin1');
       if (status >= 400) {
         if (watch.refusedRewrite(status, text)) return 'again';
@@ -83,7 +87,7 @@ function gather(app: ServerResponse, { status, headers }: Head, watch: Watch, re
           return 'again';
         }
         await watch.answered();
-        if (reply.blockedCalls > 0) throw maskIgnored();
+        if (reply.blockedCalls > 0) throw (watch.withheldError ?? maskIgnored)();
         if (edits.length > 0) body = Buffer.concat(splice(body, edits));
       }
       headers['content-length'] = String(body.length);
@@ -109,6 +113,7 @@ function stream(
   watch: Watch,
   reply: Reply,
   trace: Trace,
+  share: Share,
 ): Delivery {
   let queued = '';
   let concluding = false;
@@ -133,6 +138,7 @@ function stream(
       // Events that came in one read of the socket go out in one write.
       if (!queued) queueMicrotask(flush);
       queued += events.push(chunk.toString('latin1'));
+      if (!share.resize(events.heldBytes + queued.length + app.writableLength)) throw overloaded();
     },
     async conclude(failure) {
       concluding = true;
@@ -147,7 +153,7 @@ function stream(
       if (!reply.finished || reply.blockedCalls > 0) {
         const error =
           reply.blockedCalls > 0
-            ? maskIgnored()
+            ? (watch.withheldError ?? maskIgnored)()
             : (failure ?? new ProxyError('upstream_cut', 'the upstream ended its stream early.'));
         const providerFailed = reply.failed && reply.blockedCalls === 0;
         ending = reply.end(error);
@@ -159,7 +165,7 @@ function stream(
   };
 }
 
-function deliveryFor(app: ServerResponse, head: Head, watch: Watch, trace: Trace): Delivery {
+function deliveryFor(app: ServerResponse, head: Head, watch: Watch, trace: Trace, share: Share): Delivery {
   const { status, headers } = head;
   const { reply } = watch;
   const worthReading = status < 300 || (status >= 400 && watch.kinds.length > 0);
@@ -176,20 +182,34 @@ function deliveryFor(app: ServerResponse, head: Head, watch: Watch, trace: Trace
   }
   if (decoder) delete headers['content-encoding'];
   const events = framingOf(head, reply);
-  const delivery = events ? stream(app, head, events, watch, reply, trace) : gather(app, head, watch, reply);
+  const delivery = events
+    ? stream(app, head, events, watch, reply, trace, share)
+    : gather(app, head, watch, reply, share);
   delivery.decoder = decoder;
   return delivery;
 }
 
 /** Sends one request and relays its reply. Throws a `ProxyError` that the app has not been told of. */
-export async function relay(call: Call, app: ServerResponse, watch: Watch, trace: Trace): Promise<'again' | 'done'> {
+export async function relay(
+  call: Call,
+  app: ServerResponse,
+  watch: Watch,
+  trace: Trace,
+  share: Share,
+): Promise<'again' | 'done'> {
   let delivery: Delivery | undefined;
   let failure: ProxyError | undefined;
   try {
     await send(call, app, (status, headers) => {
       trace.firstByteAt = performance.now();
       trace.requestId = (headers['x-request-id'] ?? headers['request-id'] ?? headers['apim-request-id'])?.toString();
-      return (delivery = deliveryFor(app, { status, headers: headersForApp(headers, watch.plan) }, watch, trace));
+      return (delivery = deliveryFor(
+        app,
+        { status, headers: headersForApp(headers, watch.plan) },
+        watch,
+        trace,
+        share,
+      ));
     });
   } catch (error) {
     if (!delivery) throw error;

@@ -11,6 +11,8 @@ const FILLER = /^(?:(?::[^\r\n]*)?[\r\n])+/;
 
 /** How a stream's events stand in its bytes. */
 export interface Framing {
+  /** The size of the event whose end has not come yet. */
+  readonly heldBytes: number;
   /** What to relay now. */
   push(chunk: string): string;
   /** What to relay of an event that the stream ended in. */
@@ -44,6 +46,10 @@ export class EventFilter implements Framing {
   constructor(filter: (data: string) => string | undefined, bareJson = false) {
     this.#bareJson = bareJson;
     this.#filter = filter;
+  }
+
+  get heldBytes(): number {
+    return this.#pending.length;
   }
 
   /** What to relay now. */

@@ -27,7 +27,7 @@ async function aiSdkLoop(app, model) {
     tool({ description, inputSchema: jsonSchema(parameters), execute: () => app.execute(name) }),
   ]);
   const options = {
-    model: createAnthropic({ baseURL: `${app.baseURL}/v1`, apiKey: API_KEY })(model),
+    model: createAnthropic({ baseURL: app.baseURL, apiKey: API_KEY })(model),
     instructions: INSTRUCTIONS,
     prompt: TASK,
     tools: Object.fromEntries(tools),

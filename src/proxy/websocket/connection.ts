@@ -1,13 +1,24 @@
+import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
 import { DEFAULT_LANE, type SocketApi } from '../../apis/socket.ts';
 import type { Caller } from '../../engine/caller.ts';
 import { describeFault, Exchange } from '../../engine/exchange.ts';
 import { MAX_BODY_BYTES } from '../body.ts';
-import { maskIgnored, ProxyError } from '../errors.ts';
+import { maskIgnored, overloaded, ProxyError } from '../errors.ts';
 import { reportRequest, type Proxy, type Upgrade } from '../pipeline.ts';
 import { Lane } from './lane.ts';
 import type { CreateFrame, Frame, Link } from './link.ts';
-import { closePeer, DROPPED, GOING_AWAY, INTERNAL_ERROR, isBehind, relayPings, setReading } from './peer.ts';
+import { Meter } from './meter.ts';
+import {
+  closePeer,
+  DROPPED,
+  GOING_AWAY,
+  INTERNAL_ERROR,
+  isBehind,
+  relayPings,
+  setReading,
+  TRY_AGAIN_LATER,
+} from './peer.ts';
 
 /** Past either, the app is not read until some of its requests have ended. */
 const MAX_HELD_FRAMES = 256;
@@ -15,10 +26,14 @@ const MAX_HELD_BYTES = MAX_BODY_BYTES;
 const MAX_KEPT_LANES = 64;
 /** Past this many names to watch for, a connection lends no more. */
 const MAX_LENT_NAMES = 10_000;
+/** How long a connection that there is no room for has to take its last events. */
+const SHED_MS = 1000;
 
 export interface Peers {
   app: WebSocket;
   upstream: WebSocket;
+  appWire: Duplex;
+  upstreamWire: Duplex;
   /** The provider's id for the handshake. */
   requestId: string | undefined;
 }
@@ -35,6 +50,10 @@ export class Connection implements Link {
   /** Every name that was lent here, to check the events that match no request. */
   readonly #lent = new Set<string>();
   readonly #reports = new Set<Promise<void>>();
+  readonly #meter = new Meter(
+    () => this.#heldBytes,
+    () => this.#shed(),
+  );
   /** The upstream's events and the connection's end, which are handled one at a time. */
   #turn = Promise.resolve();
   #waitsForStore = false;
@@ -55,6 +74,8 @@ export class Connection implements Link {
     this.socket = upgrade.socket;
     this.#caller = upgrade.caller;
     const { app, upstream } = peers;
+    this.#meter.watch(app, peers.appWire);
+    this.#meter.watch(upstream, peers.upstreamWire);
     relayPings(app, upstream);
     relayPings(upstream, app);
     app.on('message', (bytes: Buffer, binary) => this.#fromApp(bytes, binary));
@@ -72,6 +93,7 @@ export class Connection implements Link {
     });
     const closed = [app, upstream].map((peer) => new Promise((resolve) => peer.once('close', resolve)));
     this.finished = Promise.all(closed)
+      .then(() => this.#meter.release())
       .then(() => this.#turn)
       .then(() => Promise.all(this.#reports));
   }
@@ -137,8 +159,21 @@ export class Connection implements Link {
     this.#throttle();
   }
 
+  /** A clean close would read the rest of the message that there is no room for. */
+  #shed(): void {
+    const error = overloaded();
+    this.#inTurn(() => this.#end(error, TRY_AGAIN_LATER, error.code));
+    void this.#turn.then(() => {
+      for (const peer of [this.#peers.app, this.#peers.upstream]) {
+        peer.pause();
+        setTimeout(() => peer.terminate(), SHED_MS);
+      }
+    });
+  }
+
   #throttle(): void {
     if (this.#ended) return;
+    this.#meter.update();
     const { app, upstream } = this.#peers;
     const full = this.#heldFrames >= MAX_HELD_FRAMES || this.#heldBytes >= MAX_HELD_BYTES;
     const refusalsPileUp = (this.#draining || this.#denial !== undefined) && isBehind(app);

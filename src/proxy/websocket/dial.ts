@@ -1,5 +1,6 @@
 import type { ClientRequest, IncomingHttpHeaders, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import { WebSocket } from 'ws';
 import { ProxyError } from '../errors.ts';
 import { headersForApp } from '../headers.ts';
@@ -37,7 +38,7 @@ function unsentClient(protocols: string | undefined): { client: WebSocket; reque
 export async function dial(
   call: Call,
   app: ServerResponse,
-  opened: (upstream: WebSocket, headers: IncomingHttpHeaders) => void,
+  opened: (upstream: WebSocket, headers: IncomingHttpHeaders, wire: Duplex) => void,
 ): Promise<void> {
   const { client, request } = unsentClient(call.headers['sec-websocket-protocol']);
   const headers = withoutHandshake(call.headers);
@@ -52,7 +53,7 @@ export async function dial(
   const upgraded: Call['upgraded'] = (answer, socket) => {
     request.emit('upgrade', { headers: answer }, socket, Buffer.alloc(0));
     accepted = client.readyState === client.OPEN;
-    if (accepted) opened(client, answer);
+    if (accepted) opened(client, answer, socket);
     else socket.destroy();
   };
   await send({ ...call, headers, upgraded }, app, (status, answer) => {

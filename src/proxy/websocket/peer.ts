@@ -5,6 +5,7 @@ export const SOCKET_OPTIONS = { maxPayload: MAX_BODY_BYTES, perMessageDeflate: f
 
 export const GOING_AWAY = 1001;
 export const INTERNAL_ERROR = 1011;
+export const TRY_AGAIN_LATER = 1013;
 /** These two only describe a close, and may not be sent. */
 const NO_CODE = 1005;
 export const DROPPED = 1006;

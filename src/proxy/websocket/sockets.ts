@@ -71,13 +71,19 @@ export class Sockets {
     let connection: Connection | undefined;
 
     const join = async (upgrade: Upgrade): Promise<boolean> => {
-      await dial(upgrade.call, response, (upstream, answer) => {
+      await dial(upgrade.call, response, (upstream, answer, wire) => {
         const app = accept(request, head, answer);
         if (!app) return upstream.terminate();
         socket.off('end', hangUp);
         response.detachSocket(socket);
         const requestId = answer['x-request-id']?.toString();
-        connection = new Connection(this.#proxy, upgrade, { app, upstream, requestId });
+        connection = new Connection(this.#proxy, upgrade, {
+          app,
+          upstream,
+          appWire: socket,
+          upstreamWire: wire,
+          requestId,
+        });
         this.#connections.add(connection);
         if (this.#draining) connection.drain();
       }).catch((error: unknown) => {
