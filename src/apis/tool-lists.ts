@@ -6,6 +6,7 @@ import { spliceText } from '../json/splice.ts';
 import { isFields, type Fields } from '../json/values.ts';
 import { fingerprint } from '../pins/canonical.ts';
 import { NO_TOOLS, toolList, type Tool, type ToolList } from '../pins/tools.ts';
+import { refuseAmbiguousTool } from './spelling.ts';
 
 export const MAX_TOOLS = 4096;
 export const MAX_TOOLS_BYTES = 8 * 2 ** 20;
@@ -79,6 +80,7 @@ export class ToolReader {
       throw new Unreadable('not-json');
     }
     if (!isFields(definition) || !isUtf8(bytes)) throw new Unreadable('bad-tools');
+    refuseAmbiguousTool(definition, text);
     const { name, runByApp, maskEntry, ignored } = this.#describe(definition);
     if (name.length > MAX_NAME_LENGTH) throw new Unreadable('bad-tools');
     const { id, shape } = fingerprint(text, ignored);

@@ -6,8 +6,7 @@ export const MAX_EVENT_BYTES = 64 * 2 ** 20;
 const BLANK_LINE = /(?:\r\n|\n|\r(?!\n))(?:\r\n|\n|\r)/g;
 const LINE = /[^\r\n]*(?:\r\n|\n|\r|$)/g;
 const DATA_FIELD = /^(?:\xef\xbb\xbf)?data(?:: ?|(?=[\r\n]|$))([^\r\n]*)/;
-/** Comments and stray line ends before an event are no part of it, and go on at once. */
-const FILLER = /^(?:(?::[^\r\n]*)?[\r\n])+/;
+const LINE_END = /[\r\n]/g;
 
 /** How a stream's events stand in its bytes. */
 export interface Framing {
@@ -65,14 +64,13 @@ export class EventFilter implements Framing {
     const plain = !text.includes('\r');
     let relayed = '';
     let unchangedFrom = 0;
-    let start = 0;
-    for (let end = this.#eventEnd(text, 0, plain); end !== -1; end = this.#eventEnd(text, (start = end), plain)) {
+    let start = skipFiller(text, 0);
+    for (let end; (end = this.#eventEnd(text, start, plain)) !== -1; start = skipFiller(text, end)) {
       const changed = plain ? this.#plainEvent(text, start, end) : this.#anyEvent(text.slice(start, end));
       if (changed === undefined) continue;
       relayed += text.slice(unchangedFrom, start) + changed;
       unchangedFrom = end;
     }
-    if (start < text.length) start += FILLER.exec(text.slice(start))?.[0].length ?? 0;
     const rest = text.slice(start);
     return this.#hold(rest, rest, relayed + text.slice(unchangedFrom, start));
   }
@@ -135,6 +133,19 @@ export class EventFilter implements Framing {
     if (relayed === undefined) return '';
     return `${lines.filter((line) => /^[^\r\n]/.test(line) && !DATA_FIELD.test(line)).join('')}${dataLines(relayed)}\n`;
   }
+}
+
+/** Comments and stray line ends before an event are no part of it, and go on at once. */
+function skipFiller(text: string, from: number): number {
+  let at = from;
+  while (at < text.length) {
+    const first = text[at];
+    if (first !== ':' && first !== '\n' && first !== '\r') break;
+    LINE_END.lastIndex = at;
+    if (!LINE_END.test(text)) break;
+    at = LINE_END.lastIndex;
+  }
+  return at;
 }
 
 function dataOf(lines: readonly string[]): string | undefined {

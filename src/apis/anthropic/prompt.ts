@@ -7,6 +7,7 @@ import type { Choice, Plan, Way } from '../../pins/plan.ts';
 import type { Tool, ToolList } from '../../pins/tools.ts';
 import type { PastReply, Prompt, Rewrite, RewriteKind } from '../api.ts';
 import { contentText, findPastReplies, readSettings } from '../history.ts';
+import { refuseOtherCase } from '../spelling.ts';
 import { textWithout, toolTexts } from '../tool-lists.ts';
 import { Body, MARKER } from './body.ts';
 import { findSummary, OWN_CHANGES, type Summary } from './compaction.ts';
@@ -58,6 +59,7 @@ export class MessagesPrompt implements Prompt {
   constructor(bytes: Buffer, headers: IncomingHttpHeaders) {
     const body = (this.#body = new Body(bytes));
     const { json, root, messages, system } = body;
+    refuseOtherCase(root);
     if (json.isSet(root.get('thread'))) throw new Unreadable('thread');
     const isChange = (block: Span): boolean => /^tool_(?:addition|removal)$/.test(body.typeOf(block) ?? '');
     if (messages.some((message) => body.roleOf(message) === 'system' && body.blocksOf(message).some(isChange))) {

@@ -5,6 +5,7 @@ import type { Choice, Plan, Way } from '../../pins/plan.ts';
 import type { ToolList } from '../../pins/tools.ts';
 import type { PastReply, Prompt, Rewrite } from '../api.ts';
 import { contentText, findPastReplies, readSettings } from '../history.ts';
+import { refuseOtherCase } from '../spelling.ts';
 import { maskEdits, readChoice } from './choice.ts';
 import { asCommonMark, partsOf, saidIn } from './content.ts';
 import { memberOf, objectsOf } from './members.ts';
@@ -42,6 +43,7 @@ export class GeminiPrompt implements Prompt {
     this.#json = json;
     this.#root = root;
     this.#streams = streams;
+    refuseOtherCase(root);
     this.history = objectsOf(json, root.get('contents'), 'bad-history');
     if (this.history.length === 0) throw new Unreadable('bad-history');
     const system = memberOf(root, 'systemInstruction');

@@ -5,6 +5,7 @@ import type { Choice, Plan } from '../../pins/plan.ts';
 import type { ToolList } from '../../pins/tools.ts';
 import type { Prompt, Rewrite } from '../api.ts';
 import { contentText, markerNoise, readSettings } from '../history.ts';
+import { refuseOtherCase } from '../spelling.ts';
 import { toolTexts, type ToolReader } from '../tool-lists.ts';
 
 const MARKER = 'prompt_cache_breakpoint';
@@ -61,6 +62,7 @@ export class OpenAiPrompt {
     this.json = json;
     this.root = root;
     this.#spelling = spelling;
+    refuseOtherCase(root);
     this.model = json.string(root.get('model')) ?? '';
     const leading =
       json.isSet(root.get('tools')) && root.get('tools')?.elements?.length !== 0

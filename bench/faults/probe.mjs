@@ -1,0 +1,24 @@
+// Loaded into a toolpin under test, to say on a port of its own what the process holds.
+import { readdirSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { queryObjects } from 'node:v8';
+
+async function holdings(deep) {
+  const { bufferedBytes } = await import('../../src/proxy/buffers.ts');
+  const { Exchange } = await import('../../src/engine/exchange.ts');
+  // This collects all garbage first.
+  const requests = deep ? queryObjects(Exchange) : undefined;
+  return {
+    requests,
+    buffered: bufferedBytes(),
+    descriptors: readdirSync('/dev/fd').length,
+    heap: process.memoryUsage().heapUsed,
+    cpuMs: (process.cpuUsage().user + process.cpuUsage().system) / 1000,
+    peakRss: process.resourceUsage().maxRSS * 1024,
+  };
+}
+
+const server = createServer(async ({ url }, response) => {
+  response.setHeader('connection', 'close').end(JSON.stringify(await holdings(url === '/deep')));
+});
+server.listen(0, '127.0.0.1', () => console.log(JSON.stringify({ probePort: server.address().port }))).unref();

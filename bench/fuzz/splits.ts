@@ -1,0 +1,72 @@
+import { EventEmitter } from 'node:events';
+import type { Reply } from '../../src/apis/api.ts';
+import { Share } from '../../src/proxy/buffers.ts';
+import { relay, type Watch } from '../../src/proxy/relay.ts';
+
+/** Takes the place of the app's response, since a socket would join or split the pieces as it pleased. */
+class Recorder extends EventEmitter {
+  text = '';
+  headersSent = false;
+  writableLength = 0;
+
+  writeHead(): this {
+    this.headersSent = true;
+    return this;
+  }
+
+  write(text: string): void {
+    this.text += text;
+  }
+
+  end(text: string): void {
+    this.write(text);
+  }
+}
+
+const settle = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));
+
+/** Runs the relay on a reply that comes in exactly these pieces. Gives what the app had after each, and in the end. */
+export async function relayPieces(
+  pieces: readonly string[],
+  contentType: string,
+  reply: Reply,
+  ending: 'end' | 'reset' = 'end',
+): Promise<{ steps: string[]; whole: string }> {
+  const app = new Recorder();
+  const control = { pause() {}, resume() {}, abort() {} };
+  let handler: any;
+  const call: any = {
+    dispatcher: { dispatch: (_options: unknown, given: unknown) => (handler = given) },
+    upstream: { name: 'fuzz', url: { origin: '' } },
+  };
+  const watch: Watch = {
+    plan: { name: 'masked', reason: 'fuzz', lent: [] },
+    reply,
+    kinds: [],
+    mayRepeat: false,
+    refusedRewrite: () => false,
+    repeatAsOwn: () => undefined,
+    answered: () => Promise.resolve(),
+  };
+  const share = new Share();
+  const done = relay(
+    call,
+    app as any,
+    watch,
+    { firstByteAt: undefined, requestId: undefined, error: undefined },
+    share,
+  );
+  handler.onRequestStart(control);
+  handler.onResponseStart(control, 200, { 'content-type': contentType });
+  const steps: string[] = [];
+  for (const piece of pieces) {
+    handler.onResponseData(control, Buffer.from(piece, 'latin1'));
+    await settle();
+    steps.push(app.text);
+  }
+  if (ending === 'end') handler.onResponseEnd();
+  else handler.onResponseError(control, new Error('reset'));
+  await done;
+  share.release();
+  return { steps, whole: app.text };
+}

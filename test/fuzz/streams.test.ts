@@ -1,0 +1,8 @@
+import t from 'tap';
+import { fuzzStreams, STREAM_CASES } from '../../bench/fuzz/streams.ts';
+
+await t.test('a stream reads the same however it is split, and ends properly wherever it is cut', async (t) => {
+  const { counts } = await fuzzStreams(1, 2 * STREAM_CASES, 61);
+  t.equal(counts['streams that call a lent tool'], STREAM_CASES);
+  t.ok(counts['splits, each also as a cut'] > 1000);
+});
