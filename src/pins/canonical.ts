@@ -10,7 +10,7 @@ export interface Fingerprint {
   shape: string;
 }
 
-const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|-?\d[\d.eE+-]*/g;
+const TOKEN = /"[^"]*"(\s*:)?|-?\d[\d.eE+-]*/g;
 
 /** Under these keywords a schema holds data, where an array named `required` is ordered like any other. */
 const DATA_KEYWORDS = new Set(['$default', '$const', '$enum', '$example', '$examples']);
@@ -22,7 +22,9 @@ const NAMED_SCHEMAS = new Set(['$properties', '$patternProperties', '$$defs', '$
  */
 function parseExactly(text: string): { value: Fields; keys: number } {
   let keys = 0;
-  const tagged = text.replace(TOKEN, (token: string, colon: string | undefined) => {
+  // With these two escapes out of the way, TOKEN needs no group that repeats, which millions of them would overflow.
+  const plain = text.replaceAll('\\\\', '\\u005c').replaceAll('\\"', '\\u0022');
+  const tagged = plain.replace(TOKEN, (token: string, colon: string | undefined) => {
     if (colon) keys++;
     return token[0] === '"' ? `"$${token.slice(1)}` : `"#${token}"`;
   });

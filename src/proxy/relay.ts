@@ -11,7 +11,7 @@ import { ArrayFilter } from './json-array.ts';
 import { send, type Call, type Sink } from './send.ts';
 import { EventFilter, type Framing } from './sse.ts';
 
-export const MAX_REPLY_BYTES = 256 * 2 ** 20;
+export const MAX_REPLY_BYTES = 128 * 2 ** 20;
 
 /** What the relay needs to know of the request that it answers. An `Exchange` is one. */
 export interface Watch {
@@ -138,7 +138,8 @@ function stream(
       // Events that came in one read of the socket go out in one write.
       if (!queued) queueMicrotask(flush);
       queued += events.push(chunk.toString('latin1'));
-      if (!share.resize(events.heldBytes + queued.length + app.writableLength)) throw overloaded();
+      // An event is held on the heap, and copied there when it ends, so it counts twice.
+      if (!share.resize(2 * events.heldBytes + queued.length + app.writableLength)) throw overloaded();
     },
     async conclude(failure) {
       concluding = true;

@@ -2,6 +2,7 @@ import type { StreamEvent } from '../apis/api.ts';
 import { ProxyError } from './errors.ts';
 
 export const MAX_EVENT_BYTES = 64 * 2 ** 20;
+const MAX_EVENT_LINES = 100_000;
 
 const BLANK_LINE = /(?:\r\n|\n|\r(?!\n))(?:\r\n|\n|\r)/g;
 const LINE = /[^\r\n]*(?:\r\n|\n|\r|$)/g;
@@ -79,7 +80,8 @@ export class EventFilter implements Framing {
   flush(isFinal: () => boolean): string {
     const rest = this.#pending;
     this.#pending = '';
-    if (!rest || isCutShort(this.#bare(rest) ?? dataOf(rest.match(LINE) ?? []))) return '';
+    const lines = rest && linesOf(rest);
+    if (!lines || isCutShort(this.#bare(rest) ?? dataOf(lines))) return '';
     const relayed = this.#anyEvent(rest) ?? rest;
     return isFinal() ? relayed : '';
   }
@@ -125,7 +127,8 @@ export class EventFilter implements Framing {
       const relayed = this.#filter(bare);
       return relayed === undefined ? '' : `${dataLines(relayed)}\n`;
     }
-    const lines = event.match(LINE) ?? [];
+    const lines = linesOf(event);
+    if (!lines) throw new ProxyError('reply_too_large', `an event of the reply has over ${MAX_EVENT_LINES} lines.`);
     const data = dataOf(lines);
     if (data === undefined) return undefined;
     const relayed = this.#filter(data);
@@ -146,6 +149,13 @@ function skipFiller(text: string, from: number): number {
     at = LINE_END.lastIndex;
   }
   return at;
+}
+
+/** Nothing if there are too many. */
+function linesOf(event: string): string[] | undefined {
+  const lines: string[] = [];
+  for (const [line] of event.matchAll(LINE)) if (lines.push(line) > MAX_EVENT_LINES) return undefined;
+  return lines;
 }
 
 function dataOf(lines: readonly string[]): string | undefined {

@@ -167,6 +167,7 @@ export const CASES: Case[] = [
   },
   {
     name: '100,000 marked tools',
+    heavy: true,
     expected: /^200 too-many-tools/,
     run: send(MESSAGES, () =>
       anthropicWith(
@@ -204,7 +205,12 @@ export const CASES: Case[] = [
     heavy: true,
     run: flood(24, large, { chunked: true }),
   },
-  { name: 'a reply of 60 MB', expected: READ, heavy: true, run: answering(() => repeating('{"id":"', 'x', 60, '"}')) },
+  {
+    name: 'a reply of 120 MB',
+    expected: READ,
+    heavy: true,
+    run: answering(() => repeating('{"id":"', 'x', 120, '"}')),
+  },
   { name: 'an endless reply', expected: /^502 reply_too_large/, run: answering(() => repeating('', ' ', Infinity)) },
   {
     name: 'a gigabyte of reply in gzip',

@@ -10,6 +10,10 @@ await withOwner(async (owner) => {
   console.log(
     `Heap capped at ${HEAP_MB} MB; ${rig.cap() ? `all memory at ${CAP_MB} MB` : 'no prlimit to cap the rest'}.`,
   );
+  rig.toolpin.child.once(
+    'exit',
+    (_code, signal) => signal === 'SIGKILL' || console.log(rig.toolpin.lines.slice(-30).join('\n')),
+  );
   for (const { name, expected, run } of CASES.filter((each) => each.name.includes(wanted))) {
     const before = await rig.toolpin.holdings();
     const outcomes = [await run(rig)].flat();

@@ -31,11 +31,12 @@ export class Body {
       object[member.key as Key] = member;
     }
     const tools = root.get('tools');
+    const toolStarts = new Set(tools?.elements?.map(({ start }) => start));
     this.markers = json.sightings.filter(
       (member) =>
         member.key === MARKER &&
         (!json.isSet(member as Span | undefined) || this.typeOf(member) === 'ephemeral') &&
-        (!isWithin(member, tools) || tools?.elements?.some(({ start }) => start === member.holder)),
+        (!isWithin(member, tools) || toolStarts.has(member.holder)),
     );
   }
 

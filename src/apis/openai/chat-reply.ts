@@ -10,6 +10,8 @@ import { readUsage } from './usage.ts';
 /** A chunk without any of these is a piece of the first choice's text, and need not be parsed. */
 const NOTEWORTHY = /"(?:tool_calls"|error"|usage"\s*:\s*\{|finish_reason"\s*:\s*"|index"\s*:\s*[1-9])/;
 const CONTENT = /"content"\s*:\s*"([^"\\]*(?:\\.[^"\\]*)*)"/;
+/** Millions of escapes would overflow the stack of `CONTENT`. */
+const MAX_PLAIN_LENGTH = 2 ** 16;
 
 interface Alternative {
   callId: string | undefined;
@@ -54,7 +56,7 @@ export class ChatReply extends GuardedReply {
 
   protected readEvent(data: string): string | undefined {
     if (data.startsWith('[DONE]')) this.finished = true;
-    else if (!NOTEWORTHY.test(data)) this.#undecoded += CONTENT.exec(data)?.[1] ?? '';
+    else if (data.length < MAX_PLAIN_LENGTH && !NOTEWORTHY.test(data)) this.#undecoded += CONTENT.exec(data)?.[1] ?? '';
     else {
       const chunk = this.#read(data, 'delta');
       if (this.#hidesUsage && chunk.usage && !chunk.error && listOf(chunk.choices).length === 0) return undefined;
