@@ -20,7 +20,6 @@ export interface Run {
 }
 
 let conversations = 0;
-const nextSerial = (): string => String(++conversations).padStart(SERIAL.length, '0');
 
 /** Keeps each connection busy for a while. A conversation that has begun is finished. */
 export async function drive(
@@ -33,10 +32,8 @@ export async function drive(
   const end = performance.now() + seconds * 1000;
 
   async function converse(client: Client): Promise<void> {
-    let serial = nextSerial();
-    for (const turn of traffic.turns) {
-      if (traffic.separate && performance.now() > end) return;
-      if (traffic.separate) serial = nextSerial();
+    const serial = String(++conversations).padStart(SERIAL.length, '0');
+    for (const turn of traffic.conversations[conversations % traffic.conversations.length]!) {
       const body = turn.serialsAt.length > 0 ? Buffer.from(turn.body) : turn.body;
       for (const at of turn.serialsAt) body.write(serial, at, 'latin1');
       const headers = { ...common, [CALL_HEADER]: turn.callId.replace(SERIAL, serial) };

@@ -13,7 +13,7 @@ import { makeTraffic, type Pattern, PATTERNS, type SizeName, SIZES } from './tra
 const USAGE = `npm run bench -- [--api chat,responses,anthropic,gemini] [--size S,M,L,T] [--pattern ${PATTERNS.join(',')}]
   [--with floor,portkey,redis] [--seconds 2] [--rounds 3] [--scale 1] [--seed 1] [--chart FILE.svg] [--profile FOLDER]`;
 const CONNECTIONS = 16;
-const WARM_UP_SECONDS = 3;
+const WARM_UP_SECONDS = 6;
 
 const text = (value?: string) => ({ type: 'string', ...(value !== undefined && { default: value }) }) as const;
 const { values: flags } = parseArgs({
@@ -80,7 +80,7 @@ function measure(api: FormatName, size: SizeName, pattern: Pattern): Promise<Row
     const addedMs = median((await drive(toolpin, alone)).latenciesMs) - median(direct.latenciesMs);
     const micros = Object.fromEntries([...rounds].map(([name, values]) => [name, median(values)])) as Row['micros'];
     const [plan] = [...plans].reduce((most, each) => (each[1] > most[1] ? each : most));
-    return { api, size, pattern, bytes: traffic.turns[0]!.body.length, plan, micros, addedMs };
+    return { api, size, pattern, bytes: traffic.conversations[0]![0]!.body.length, plan, micros, addedMs };
   });
 }
 

@@ -28,7 +28,8 @@ export type Pattern = (typeof PATTERNS)[number];
 /** Stands wherever a conversation's number goes. */
 export const SERIAL = '#SERIAL####';
 const TURNS = 10;
-const ORDERS = 64;
+/** What the bodies that are made beforehand may take up. */
+const MEMORY_BYTES = 200_000_000;
 const WORDS = 'the order was shipped on time and its invoice lists three items for one customer in Zürich'.split(' ');
 
 /** One request and its reply, with `SERIAL` still in them. */
@@ -39,10 +40,8 @@ export interface Exchange {
 }
 
 export interface Traffic {
-  /** Each connection sends these in order, as one conversation after another. */
-  turns: Exchange[];
-  /** Whether each turn is a conversation of its own. */
-  separate: boolean;
+  /** Played one after another, each time under a new serial. */
+  conversations: Exchange[][];
   answer: Answer;
 }
 
@@ -68,23 +67,38 @@ export function makeTraffic(format: Format, size: Size, pattern: Pattern, scale:
   const question = `Ticket ${pattern === 'repeat' ? 1 : SERIAL}: where is my order?`;
   const callId = (turn: number): string => `call_${SERIAL}_${turn}`;
 
-  const turns = Array.from({ length: { repeat: 1, growing: TURNS, 'first-seen': ORDERS }[pattern] }, (_, turn) => {
-    let offered = tools;
-    if (pattern === 'first-seen')
-      offered = random.shuffle([{ ...tools[0]!, description: `As of ${SERIAL}.` }, ...tools.slice(1)]);
-    if (pattern === 'growing' && turn > 0) {
-      const dropped = random.shuffle(tools.slice(1)).slice(0, tools.length / 5);
-      offered = tools.filter((tool) => !dropped.includes(tool));
-      steps.push(step(callId(turn - 1), Math.min(resultLength, 400)));
-    }
+  const exchange = (turn: number, offered: typeof tools, history: Step[]): Exchange => {
     const stream = size.events !== undefined;
-    const body = Buffer.from(JSON.stringify(format.request({ instructions, question, steps, tools: offered, stream })));
+    const body = Buffer.from(
+      JSON.stringify(format.request({ instructions, question, steps: history, tools: offered, stream })),
+    );
     const serialsAt: number[] = [];
     for (let at = body.indexOf(SERIAL); at !== -1; at = body.indexOf(SERIAL, at + 1)) serialsAt.push(at);
     return { body, serialsAt, callId: callId(turn) };
-  });
+  };
+  const growing = (): Exchange[] => {
+    const history = [...steps];
+    return Array.from({ length: TURNS }, (_, turn) => {
+      if (turn === 0) return exchange(turn, tools, history);
+      const dropped = random.shuffle(tools.slice(1)).slice(0, tools.length / 5);
+      history.push(step(callId(turn - 1), Math.min(resultLength, 400)));
+      return exchange(
+        turn,
+        tools.filter((tool) => !dropped.includes(tool)),
+        history,
+      );
+    });
+  };
+  const dated = [{ ...tools[0]!, description: `As of ${SERIAL}.` }, ...tools.slice(1)];
+  const count = Math.max(1, Math.min(200, Math.floor(MEMORY_BYTES / (size.bytes * scale * TURNS))));
+  const conversations =
+    pattern === 'repeat'
+      ? [[exchange(0, tools, steps)]]
+      : Array.from({ length: count }, () =>
+          pattern === 'growing' ? growing() : [exchange(0, random.shuffle(dated), steps)],
+        );
 
   const words = Array.from({ length: (size.events ?? 35) - 5 }, () => `${random.pick(WORDS)} `);
-  const input = Math.round(turns.at(-1)!.body.length / 4);
-  return { turns, separate: pattern !== 'growing', answer: { words, call: { id: SERIAL, name }, tools, input } };
+  const input = Math.round(conversations[0]!.at(-1)!.body.length / 4);
+  return { conversations, answer: { words, call: { id: SERIAL, name }, tools, input } };
 }

@@ -1,5 +1,5 @@
 import { scopePrefix } from '../engine/caller.ts';
-import { AGENT_LIFETIME, AGENT_PREFIX } from '../engine/keys.ts';
+import { AGENT_LIFETIME, AGENT_PREFIX, keys } from '../engine/keys.ts';
 import type { State } from '../engine/state.ts';
 import { decodeBytes } from '../json/scan.ts';
 import { type Agent, decodeAgent, encodeAgent } from '../ledger/agent.ts';
@@ -102,7 +102,10 @@ export async function resetPins(state: State, selection: Selection): Promise<num
   const agents = await pinnedAgents(state, selection);
   const forget = (record: string | undefined): string | undefined =>
     record && encodeAgent({ ...decodeAgent(record), catalogue: [], lists: [], reshaped: [] });
-  for (const { scope, key } of agents) await update(state.store, scope, key, AGENT_LIFETIME, forget);
+  for (const { scope, key } of agents) {
+    await update(state.store, scope, key, AGENT_LIFETIME, forget);
+    await state.store.delete(scope, keys.version(key));
+  }
   return agents.length;
 }
 

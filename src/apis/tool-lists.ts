@@ -1,16 +1,18 @@
 import { isUtf8 } from 'node:buffer';
 import { LRUCache } from 'lru-cache';
 import { digest, weightOf } from '../hash.ts';
-import { encodeBytes, Unreadable, type Json, type Member, type Span } from '../json/scan.ts';
+import { KnownValues } from '../json/known.ts';
+import { encodeBytes, Json, Unreadable, type Element, type Member, type Span } from '../json/scan.ts';
 import { spliceText } from '../json/splice.ts';
 import { isFields, type Fields } from '../json/values.ts';
 import { fingerprint } from '../pins/canonical.ts';
-import { NO_TOOLS, toolList, type Tool, type ToolList } from '../pins/tools.ts';
+import { listId, NO_TOOLS, toolList, type Tool, type ToolList } from '../pins/tools.ts';
 import { refuseAmbiguousTool } from './spelling.ts';
 
 export const MAX_TOOLS = 4096;
 export const MAX_TOOLS_BYTES = 8 * 2 ** 20;
 const MAX_NAME_LENGTH = 256;
+const LIST_KEYS = ['tools', 'functionDeclarations', 'function_declarations'];
 const CACHE_BYTES = 16 * 2 ** 20;
 
 /** What a wire format says of one definition. */
@@ -30,11 +32,18 @@ export function textWithout(json: Json, { start, end }: Span, cuts: readonly Spa
   return spliceText(json.raw({ start, end }), edits);
 }
 
+function checkedElements({ elements, start, end }: Member): Element[] {
+  if (!elements) throw new Unreadable('bad-tools');
+  if (elements.length > MAX_TOOLS || end - start > MAX_TOOLS_BYTES) throw new Unreadable('too-many-tools');
+  return elements;
+}
+
 /** Reads the tool lists of one wire format. A list or a tool seen before is recognised by its bytes. */
 export class ToolReader {
   readonly #format: string;
   readonly #describe: (definition: Fields) => Description;
   readonly #tools = new LRUCache<string, Tool>({ maxSize: CACHE_BYTES, sizeCalculation: ({ size }) => size + 400 });
+  readonly #shortcut = { keys: LIST_KEYS, known: new KnownValues<Tool>() };
   readonly #lists = new LRUCache<string, ToolList>({
     maxSize: CACHE_BYTES,
     sizeCalculation: ({ size, tools }) => size + 100 * tools.length + 400,
@@ -45,19 +54,38 @@ export class ToolReader {
     this.#describe = describe;
   }
 
-  /** `unpack` gives the definitions, in a format where they are not the member's elements. */
-  read(bytes: Buffer, json: Json, member: Member | undefined, unpack?: () => Buffer[]): ToolList {
+  /** A request's JSON, in which the tools that this reader knows need no scan. */
+  open(bytes: Buffer): Json {
+    return new Json(bytes.toString('latin1'), this.#shortcut);
+  }
+
+  /** The list whose definitions are the member's elements, less any `cuts`. */
+  read(bytes: Buffer, json: Json, member: Member | undefined, cuts: readonly Span[] = []): ToolList {
     if (!member || !json.isSet(member)) return NO_TOOLS;
-    if (!member.elements) throw new Unreadable('bad-tools');
-    if (member.elements.length > MAX_TOOLS || member.end - member.start > MAX_TOOLS_BYTES) {
-      throw new Unreadable('too-many-tools');
-    }
-    const key = digest(bytes.subarray(member.start, member.end));
+    const tools = checkedElements(member).map(
+      (span) =>
+        (span.known as Tool | undefined) ??
+        this.tool(
+          cuts.length > 0 ? Buffer.from(textWithout(json, span, cuts), 'latin1') : bytes.subarray(span.start, span.end),
+        ),
+    );
+    return this.#list(listId(tools), () => tools);
+  }
+
+  /** The list of a format whose definitions have to be unpacked from the member. */
+  readPacked(bytes: Buffer, member: Member, unpack: () => Buffer[]): ToolList {
+    checkedElements(member);
+    return this.#list(digest(bytes.subarray(member.start, member.end)), () => {
+      const definitions = unpack();
+      if (definitions.length > MAX_TOOLS) throw new Unreadable('too-many-tools');
+      return definitions.map((definition) => this.tool(definition));
+    });
+  }
+
+  #list(key: string, tools: () => Tool[]): ToolList {
     let list = this.#lists.get(key);
     if (!list) {
-      const definitions = unpack?.() ?? member.elements.map(({ start, end }) => bytes.subarray(start, end));
-      if (definitions.length > MAX_TOOLS) throw new Unreadable('too-many-tools');
-      list = toolList(definitions.map((definition) => this.tool(definition)));
+      list = toolList(tools());
       if (list.byName.size !== list.tools.length) throw new Unreadable('duplicate-tool');
       this.#lists.set(key, list);
     }
@@ -68,6 +96,7 @@ export class ToolReader {
     const key = digest(bytes);
     let tool = this.#tools.get(key);
     if (!tool) this.#tools.set(key, (tool = this.#parse(bytes, key)));
+    if (tool.text !== undefined) this.#shortcut.known.add(tool.text, tool);
     return tool;
   }
 

@@ -1,8 +1,9 @@
+import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { decodeAgent, encodeAgent, learn, newAgent, type Agent, type Lesson } from '../ledger/agent.ts';
 import type { Store } from '../store/store.ts';
 import { BACKGROUND_DEADLINE_MS, within } from './deadline.ts';
-import { AGENT_LIFETIME } from './keys.ts';
+import { AGENT_LIFETIME, keys } from './keys.ts';
 
 const FLUSH_DELAY_MS = 250;
 const MAX_FLUSH_ATTEMPTS = 16;
@@ -13,6 +14,7 @@ export interface AgentEntry {
   readonly key: string;
   readonly api: string;
   agent: Agent;
+  version: string | undefined;
   stored: string | undefined;
   lessons: Lesson[];
   flushing: Promise<void> | undefined;
@@ -20,7 +22,7 @@ export interface AgentEntry {
 
 /**
  * Agents change with every request, so lessons are gathered and written together, by compare-and-set.
- * Every request still reads the stored record: what is kept here only saves parsing it again.
+ * Every request still checks the stored version: what is kept here only saves reading the same record again.
  */
 export class Agents {
   readonly #store: Store;
@@ -35,18 +37,20 @@ export class Agents {
     this.#store = store;
   }
 
-  /** Whether a request has taught this agent something that the store may not have yet. */
-  hasUnsaved(scope: string, key: string): boolean {
-    return this.#unsaved.has(scope + key);
+  /** The agent as this process has it, if the store's `version` shows that to be current. */
+  current(scope: string, key: string, version: string | undefined): AgentEntry | undefined {
+    const entry = this.#find(scope + key);
+    return entry && (entry.flushing || (version !== undefined && entry.version === version)) ? entry : undefined;
   }
 
-  /** The agent, given the record just read from the store. */
-  open(scope: string, key: string, api: string, stored: string | undefined): AgentEntry {
+  async load(scope: string, key: string, api: string): Promise<AgentEntry> {
+    const [version, stored] = await this.#store.get(scope, [keys.version(key), key]);
     const name = scope + key;
-    let entry = this.#unsaved.get(name) ?? this.#parsed.get(name);
-    if (!entry) entry = { scope, key, api, agent: newAgent(api), stored: undefined, lessons: [], flushing: undefined };
-    else if (entry.stored === stored || entry.flushing) return entry;
-    this.#rebase(entry, stored);
+    let entry = this.#find(name);
+    if (entry?.flushing) return entry;
+    entry ??= { scope, key, api, agent: newAgent(api), version, stored: undefined, lessons: [], flushing: undefined };
+    entry.version = version;
+    if (entry.stored !== stored) this.#rebase(entry, stored);
     this.#parsed.set(name, entry);
     return entry;
   }
@@ -69,6 +73,10 @@ export class Agents {
     await Promise.allSettled([...this.#unsaved.values()].map((entry) => this.#flushEntry(entry)));
   }
 
+  #find(name: string): AgentEntry | undefined {
+    return this.#unsaved.get(name) ?? this.#parsed.get(name);
+  }
+
   #rebase(entry: AgentEntry, stored: string | undefined): void {
     entry.agent = stored === undefined ? newAgent(entry.api) : decodeAgent(stored);
     entry.stored = stored;
@@ -89,7 +97,13 @@ export class Agents {
       for (let attempt = 0; attempt < MAX_FLUSH_ATTEMPTS; attempt++) {
         const text = encodeAgent(entry.agent);
         written = entry.lessons.length;
-        if (await within(BACKGROUND_DEADLINE_MS, this.#store.swap(scope, key, entry.stored, text, AGENT_LIFETIME))) {
+        const version = randomUUID();
+        const writes = Promise.all([
+          this.#store.swap(scope, key, entry.stored, text, AGENT_LIFETIME),
+          this.#store.set(scope, keys.version(key), version, AGENT_LIFETIME),
+        ]);
+        if ((await within(BACKGROUND_DEADLINE_MS, writes))[0]) {
+          entry.version = version;
           entry.stored = text;
           return;
         }

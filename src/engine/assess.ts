@@ -105,7 +105,7 @@ export function assess(recalled: Recalled, attempt: Attempt, reported: Usage | u
   const footprint: Footprint = {
     at: now,
     model: model.name,
-    settings: { ...prompt.settings, ...plan.restored },
+    settings: plan.lent.length > 0 ? { ...prompt.settings, ...plan.restored } : prompt.settings,
     instructions: recalled.instructions,
     sent: plan.list.id,
     sentBytes: plan.size,
@@ -120,7 +120,8 @@ export function assess(recalled: Recalled, attempt: Attempt, reported: Usage | u
   const compacted = passes?.kind === 'compacted' || (previous?.exact && isNewlyCompacted(prompt.compaction, previous));
   const outcome = compacted && (judged === 'collapse' || judged === 'partial') ? 'cold' : judged;
   const owned = ownedAfter(situation, plan.list);
-  const { costs, depths, ...estimated } = estimate(situation, plan, owned, usage, tokensPerByte);
+  const estimated = estimate(situation, plan, owned, usage, tokensPerByte);
+  const { costs, depths } = estimated;
   // Further passes would have been made whatever the list.
   if (passes) for (const lane of LANES) costs[lane] += inputCost(passes.billed, rates) - inputCost(usage, rates);
   // With no count of cached tokens, a loss cannot be told from a gain.
@@ -128,10 +129,10 @@ export function assess(recalled: Recalled, attempt: Attempt, reported: Usage | u
   const before = previous?.turn;
   const lent = plan.lent.length > 0 || before?.lent;
   const marked = plan.marks.opening || plan.marks.history || undefined;
+  const { formerOpenings, shifts } = drift(before, footprint);
   const lastChange = plan.changes.at(-1);
 
   const turn: Turn = {
-    ...footprint,
     number: situation.warmth.turn,
     agent: recalled.entry.key,
     mode: situation.mode,
@@ -163,7 +164,10 @@ export function assess(recalled: Recalled, attempt: Attempt, reported: Usage | u
     dependable: prompt.coverage.history || plan.marks.history || (before !== undefined && outcome === 'hit'),
     missed: outcome === 'collapse' || outcome === 'partial' || undefined,
     read: usage.cached,
-    ...drift(before, footprint),
+    formerOpenings,
+    shifts,
+    // Last, since V8 takes a microsecond for each member that follows a leading spread.
+    ...footprint,
   };
 
   const overruled = !previous && !keepsShapes(plan.list, declared);

@@ -25,9 +25,10 @@ export class Definitions {
 
   /** Those of the tools that are still on record, in order. */
   async tools(scope: string, spellings: readonly string[]): Promise<Tool[]> {
-    const missing = spellings.filter((spelling) => !this.#tools.has(spelling));
-    const records = missing.length > 0 ? await this.#store.get(scope, missing.map(keys.tool)) : [];
-    for (const record of records) {
+    const cached = spellings.map((spelling) => this.#tools.get(spelling));
+    if (cached.every((tool) => tool !== undefined)) return cached;
+    const missing = spellings.filter((_, index) => !cached[index]);
+    for (const record of await this.#store.get(scope, missing.map(keys.tool))) {
       const tool = record === undefined ? undefined : (JSON.parse(record) as Tool);
       if (tool) this.#tools.set(tool.spelling, tool);
     }

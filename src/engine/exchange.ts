@@ -215,7 +215,6 @@ export class Exchange {
       findings = { ...findings, outcome: 'error', warm: false, rollout: false, expectedTokens: 0, miss: undefined };
     }
     return {
-      ...findings,
       model: this.#model?.name ?? '',
       agent: recalled?.entry.key.slice(1, 9),
       mode: recalled?.situation.mode ?? this.#caller.policy.mode,
@@ -226,6 +225,7 @@ export class Exchange {
       lentTools: plan.lent.length,
       blockedCalls: (this.#withheld?.blockedCalls ?? 0) + reply.blockedCalls,
       fallback: this.#fallback,
+      ...findings,
     };
   }
 

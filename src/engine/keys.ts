@@ -7,13 +7,15 @@ export const keys = {
   turn: (link: string, mark: string): string => `t${digest(link + mark)}`,
   /** A turn, by an id under which the provider holds it. */
   handle: (id: string): string => `h${digest(id)}`,
-  /** The key of a turn, by its reply alone. */
+  /** A turn or its key, by its reply alone. */
   echo: (mark: string): string => `e${digest(mark)}`,
   /** A prompt whose reply called a lent tool: its retry goes out as it is. */
   retry: (link: string): string => `r${link}`,
   /** A turn whose in-band change has gone out and whose reply is not yet on record. */
   pending: (link: string): string => `p${link}`,
   agent: (identity: string): string => `a${digest(identity)}`,
+  /** Changes whenever that agent's record does, which saves reading it on every request. */
+  version: (agentKey: string): string => `v${agentKey}`,
   /** The key of an agent, by something else that its conversations open with. */
   alias: (identity: string): string => `o${digest(identity)}`,
   list: (id: string): string => `l${id}`,

@@ -14,11 +14,12 @@ import { isNewlyCompacted, loadChanges, vouchFor } from './changes.ts';
 import { keys } from './keys.ts';
 import type { State } from './state.ts';
 import { readSuspensions } from './suspensions.ts';
-import { decodeTurn, searchTurns, type FoundTurn } from './turns.ts';
+import { keysOfTurn, pickTurn, searchTurns, type FoundTurn } from './turns.ts';
 
 export const DEFAULT_TOKENS_PER_BYTE = 0.25;
 const MAX_COVERING_LISTS = 8;
 const EDGE_BYTES = 96;
+const NO_CHOICES = { recent: [], pin: undefined };
 
 export interface Request {
   caller: Caller;
@@ -98,16 +99,13 @@ async function loadChoices(
   const warm = agent.lists.filter(({ at }) => now - at < model.capabilities.ttlMs);
   const latest = mayBorrow ? warm.toSorted((a, b) => b.at - a.at).slice(0, MAX_COVERING_LISTS) : [];
   const wanted = warm.filter((list) => list.set === tools.set || latest.includes(list));
-  const entries = caller.tenant === undefined ? undefined : pinEntries(agent.catalogue, tools, now);
-  const [pin, ...lists] = await Promise.all([
-    entries &&
-      definitions.tools(
-        caller.scope,
-        entries.map(({ spelling }) => spelling),
-      ),
-    ...wanted.map(async ({ id }) => (id === tools.id ? tools : definitions.list(caller.scope, id))),
-  ]);
-  return { recent: lists.filter((list) => list !== undefined), pin };
+  const recent = await Promise.all(
+    wanted.map(async ({ id }) => (id === tools.id ? tools : definitions.list(caller.scope, id))),
+  );
+  const lends = caller.tenant !== undefined && !agent.catalogue.every(({ name }) => tools.byName.has(name));
+  const spellings = lends && pinEntries(agent.catalogue, tools, now).map(({ spelling }) => spelling);
+  const pin = spellings ? await definitions.tools(caller.scope, spellings) : undefined;
+  return { recent: recent.filter((list) => list !== undefined), pin };
 }
 
 /** Finds the request's previous turn and its agent. In the usual case that is one read of the store. */
@@ -121,34 +119,35 @@ export async function recall(state: State, request: Request): Promise<Recalled> 
   const [lastReply] = parent === undefined ? prompt.pastReplies(1) : [];
   const links = chain.links(lastReply ? [lastReply.index, history.length] : [history.length]);
   const link = links.at(-1)!;
-  const turnKey = parent === undefined ? lastReply && keys.turn(links[0]!, lastReply.mark) : keys.handle(parent);
+  const turnKeys =
+    parent === undefined ? (lastReply ? keysOfTurn(links[0]!, lastReply.mark) : []) : [keys.handle(parent)];
   const identity = agentKeys(request, chain);
-  const [suspensions, retry, ownAgent, turnRecord] = await store.get(scope, [
+  const [suspensions, retry, version, ...turnRecords] = await store.get(scope, [
     keys.suspensions(model.name),
     keys.retry(link),
-    identity.own,
-    ...(turnKey ? [turnKey] : []),
+    keys.version(identity.own),
+    ...turnKeys,
   ]);
 
-  let found: FoundTurn | undefined;
-  if (turnKey && turnRecord !== undefined) found = { key: turnKey, turn: decodeTurn(turnRecord), exact: true };
-  else if (lastReply) found = await searchTurns(store, state.definitions, scope, prompt, chain);
+  const found =
+    pickTurn(turnKeys, turnRecords, links[0]!) ??
+    (lastReply && (await searchTurns(store, state.definitions, scope, prompt, chain)));
   const previous = found && (await loadPrevious(state, request, found));
   const turn = previous?.turn;
 
   const aliases = turn ? [] : identity.aliases();
-  let agentKey = turn?.agent ?? identity.own;
-  if (aliases.length > 0 && ownAgent === undefined && !agents.hasUnsaved(scope, agentKey)) {
-    agentKey = (await store.get(scope, aliases)).find((key) => key !== undefined) ?? agentKey;
+  const agentKey = turn?.agent ?? identity.own;
+  let entry = agentKey === identity.own ? agents.current(scope, agentKey, version) : undefined;
+  entry ??= await agents.load(scope, agentKey, api);
+  if (aliases.length > 0 && entry.agent.at === 0) {
+    const known = (await store.get(scope, aliases)).find((key) => key !== undefined);
+    if (known) entry = await agents.load(scope, known, api);
   }
-  const agentRecord = agentKey === identity.own ? ownAgent : (await store.get(scope, [agentKey]))[0];
-  const entry = agents.open(scope, agentKey, api, agentRecord);
   const { agent } = entry;
 
   const sharing = caller.tenant !== undefined;
-  const choices = isSteady(previous, tools)
-    ? { recent: [], pin: undefined }
-    : await loadChoices(state, request, agent, sharing || turn !== undefined);
+  const decides = previous ? !isSteady(previous, tools) : turnKeys.length === 0;
+  const choices = decides ? await loadChoices(state, request, agent, sharing || turn !== undefined) : NO_CHOICES;
 
   // Where the provider holds the history, it holds the leading messages too.
   const held =
@@ -178,7 +177,7 @@ export async function recall(state: State, request: Request): Promise<Recalled> 
     markable: prompt.markable,
     isBound: () => model.capabilities.boundPrefix && prompt.holdsThinking?.() === true,
     historyHeld: parent !== undefined,
-    midway: turnKey !== undefined,
+    midway: turnKeys.length > 0,
     instructionBytes,
     uncachedBytes: chain.uncachedBytes,
     historyBytes,
@@ -194,7 +193,8 @@ export async function recall(state: State, request: Request): Promise<Recalled> 
     previous,
     agent,
     starts: agent.starts,
-    ...choices,
+    recent: choices.recent,
+    pin: choices.pin,
     filed: request.filed,
     warmth: {
       depths: previous?.exact && !isNewlyCompacted(prompt.compaction, previous) ? previous.turn.depths : [],
@@ -210,7 +210,6 @@ export async function recall(state: State, request: Request): Promise<Recalled> 
         : weightOf(contextOf(model.name, { ...prompt.settings, ...restored }, instructions)),
   };
   return {
-    ...request,
     chain,
     link,
     instructions,
@@ -219,5 +218,6 @@ export async function recall(state: State, request: Request): Promise<Recalled> 
     aliases,
     suspended,
     situation,
+    ...request,
   };
 }

@@ -15,7 +15,7 @@ function viewOf({ declared, choice }: Situation, { name, list, lent }: Plan): Tu
   if (name === 'untouched') return undefined;
   return {
     offered: declared.tools.map((tool) =>
-      holds(list, tool) ? list.tools.findIndex((other) => other.name === tool.name) : (tool.text ?? -1),
+      holds(list, tool) ? list.tools.indexOf(list.byName.get(tool.name)!) : (tool.text ?? -1),
     ),
     lent: lent.map((tool) => tool.name),
     maskedMode: name === 'masked' && choice.kind !== 'named' ? choice.kind : undefined,
@@ -31,7 +31,7 @@ export function recordHandles(
   handles: readonly string[],
 ): Promise<void>[] {
   return handles.map((handle) => {
-    const held = JSON.stringify({ ...turn, items: '', view: viewOf(situation, plan) } satisfies Turn);
+    const held = JSON.stringify({ view: viewOf(situation, plan), ...turn, items: '' } satisfies Turn);
     return store.set(caller.scope, keys.handle(handle), held, TURN_LIFETIME);
   });
 }

@@ -39,12 +39,51 @@ export function decodeTurn(record: string): Turn {
   return JSON.parse(record) as Turn;
 }
 
+/** Whether a mark, such as a call's id, should belong to one reply only. */
+function isUnique(mark: string): boolean {
+  return !mark.startsWith('text:');
+}
+
+/**
+ * Where a turn may be. One whose reply has an id is kept under that alone, which saves a write; under its whole
+ * prompt too only if some other prompt got a reply with the same id.
+ */
+export function keysOfTurn(link: string, mark: string): string[] {
+  return isUnique(mark) ? [keys.turn(link, mark), keys.echo(mark)] : [keys.turn(link, mark)];
+}
+
+/** The turn among the records under `keysOfTurn`, or under a handle, if it is of this very prompt. */
+export function pickTurn(
+  [key, echo]: readonly string[],
+  [own, shared]: readonly (string | undefined)[],
+  link: string,
+): FoundTurn | undefined {
+  const other = shared?.startsWith('{') ? decodeTurn(shared) : undefined;
+  if (own === undefined) return other?.link === link ? { key: echo!, turn: other, exact: true } : undefined;
+  const turn = decodeTurn(own);
+  // Two alike conversations whose records never met: neither's tools are known to be this one's.
+  return { key: key!, turn: other?.link === link ? { ...turn, owned: NO_TOOLS.id, alike: true } : turn, exact: true };
+}
+
+/** The turn that an echo record is, or points to. */
+async function follow(
+  store: Store,
+  scope: string,
+  key: string,
+  echo: string | undefined,
+): Promise<{ key: string; turn: Turn } | undefined> {
+  if (echo === undefined) return undefined;
+  if (echo.startsWith('{')) return { key, turn: decodeTurn(echo) };
+  const [record] = await store.get(scope, [echo]);
+  return record === undefined ? undefined : { key: echo, turn: decodeTurn(record) };
+}
+
 /** Whether the compaction of this mark was made of the first items of the turn's history. */
 async function wasSummedUp(store: Store, scope: string, mark: string | undefined, turn: Turn): Promise<boolean> {
-  const [pointer] = mark === undefined ? [] : await store.get(scope, [keys.echo(mark)]);
-  const [record] = pointer === undefined ? [] : await store.get(scope, [pointer]);
-  if (record === undefined) return false;
-  const { items, sent } = decodeTurn(record);
+  const key = keys.echo(mark ?? '');
+  const summary = await follow(store, scope, key, (await store.get(scope, [key]))[0]);
+  if (!summary) return false;
+  const { items, sent } = summary.turn;
   const summed = readChecksums(items);
   return sent === turn.sent && readChecksums(turn.items).every((sum, index) => sum === (summed[index] ?? sum));
 }
@@ -72,21 +111,21 @@ export async function searchTurns(
       definitions.remember([...list, ...added], toolList(list));
       return { key, turn, exact: true };
     }
-    const pointer = records[turnKeys.length + at];
-    const [pointed] = pointer === undefined ? [] : await store.get(scope, [pointer]);
-    if (pointed === undefined) continue;
-    const turn = decodeTurn(pointed);
+    const echo = records[turnKeys.length + at];
+    const echoed = echo === undefined ? undefined : await follow(store, scope, echoKeys[at]!, echo);
+    if (!echoed) continue;
+    const { turn } = echoed;
     const exact = turn.link === links[at];
     // A stock answer can turn up in any conversation: without a call id, something else must match too.
     const alike = turn.instructions === chain.instructions || turn.declared === prompt.tools.set;
-    const unique = !replies[at]!.mark.startsWith('text:');
+    const unique = isUnique(replies[at]!.mark);
     const compacted =
       !exact &&
       prompt.compaction !== undefined &&
       turn.instructions === chain.instructions &&
       (unique || (await wasSummedUp(store, scope, prompt.compaction.mark, turn)));
     if (exact || alike || unique)
-      return { key: pointer!, turn, exact, movedTo: compacted ? replies[at]!.index : undefined };
+      return { key: echoed.key, turn, exact, movedTo: compacted ? replies[at]!.index : undefined };
   }
   return undefined;
 }
@@ -127,16 +166,28 @@ export function saveTurn(
   { prompt, chain, turn, owned }: { prompt: Prompt; chain: Chain; turn: Turn; owned: ToolList },
   marks: readonly string[],
 ): Promise<unknown>[] {
-  const [mark] = marks;
+  const [mark, ...others] = marks;
   if (mark === undefined || prompt.parent !== undefined) return [];
-  const key = keys.turn(turn.link, mark);
+  const record = JSON.stringify(turn);
+  const echoOf = (each: string): string => echoKey(prompt, chain, each, prompt.history.length - 1);
+  const point = (from: readonly string[], to: string): Promise<void>[] =>
+    from.map((each) => store.set(scope, echoOf(each), to, TURN_LIFETIME));
+  const put = async (key: string): Promise<void> => {
+    if (!(await store.swap(scope, key, undefined, record, TURN_LIFETIME)))
+      await mergeAlike(store, definitions, scope, key, turn, owned);
+  };
+  if (!isUnique(mark)) {
+    const key = keys.turn(turn.link, mark);
+    return [put(key), ...point(marks, key)];
+  }
 
-  return [
-    store
-      .swap(scope, key, undefined, JSON.stringify(turn), TURN_LIFETIME)
-      .then((first) => (first ? undefined : mergeAlike(store, definitions, scope, key, turn, owned))),
-    ...marks.map((each) =>
-      store.set(scope, echoKey(prompt, chain, each, prompt.history.length - 1), key, TURN_LIFETIME),
-    ),
-  ];
+  const echo = echoOf(mark);
+  const putUnderEcho = async (): Promise<unknown> => {
+    if (await store.swap(scope, echo, undefined, record, TURN_LIFETIME)) return undefined;
+    const [holder] = await store.get(scope, [echo]);
+    if (holder?.includes(turn.link)) return mergeAlike(store, definitions, scope, echo, turn, owned);
+    const key = keys.turn(turn.link, mark);
+    return Promise.all([put(key), ...point(others, key)]);
+  };
+  return [putUnderEcho(), ...point(others, echo)];
 }

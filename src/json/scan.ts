@@ -1,7 +1,21 @@
+import type { KnownValues } from './known.ts';
+
 /** A range of bytes. */
 export interface Span {
   start: number;
   end: number;
+}
+
+/** An element of an array. */
+export interface Element extends Span {
+  /** What it was recognised as, without a scan. */
+  known?: unknown;
+}
+
+/** Objects to recognise in the arrays under members with one of `keys`. Nothing inside them is sighted. */
+export interface Shortcut {
+  keys: readonly string[];
+  known: KnownValues<unknown>;
 }
 
 /** An object member. The span is its value's. */
@@ -9,7 +23,7 @@ export interface Member extends Span {
   key: string;
   keyStart: number;
   /** Set when the value is an array. */
-  elements: Span[] | undefined;
+  elements: Element[] | undefined;
 }
 
 /** A member with a watched key. `holder` is where its object starts. */
@@ -39,6 +53,7 @@ const CLOSE_ARRAY = 0x5d;
 const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
 const LITERAL = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
+const SHORT_AND_PLAIN = /^[\w.-]{0,12}$/;
 const NOT_ASCII = /[\x80-\xff]/;
 
 /** The UTF-8 text of a string that holds one byte per character. */
@@ -59,9 +74,13 @@ export class Json {
   /** Members with a watched key that `root` passed, at any depth, in the order that they end. */
   readonly sightings: Sighting[] = [];
   #watched: readonly string[] = [];
+  readonly #shortcut: Shortcut | undefined;
+  /** Set while the scan is under one of the shortcut's keys. */
+  #known: KnownValues<unknown> | undefined;
 
-  constructor(text: string) {
+  constructor(text: string, shortcut?: Shortcut) {
     this.text = text;
+    this.#shortcut = shortcut;
   }
 
   /** The members of the object that is the whole text. */
@@ -115,7 +134,10 @@ export class Json {
   }
 
   string(span: Span | undefined): string | undefined {
-    return this.isString(span) ? (this.parse(span) as string) : undefined;
+    if (!span || !this.isString(span)) return undefined;
+    const inside = this.text.slice(span.start + 1, span.end - 1);
+    // A longer slice would keep the whole body alive.
+    return SHORT_AND_PLAIN.test(inside) ? inside : (this.parse(span) as string);
   }
 
   #skipSpace(from: number): number {
@@ -148,12 +170,14 @@ export class Json {
     throw new Unreadable('not-json');
   }
 
-  #array(start: number, depth: number, elements: Span[] | undefined): number {
+  #array(start: number, depth: number, elements: Element[] | undefined): number {
     let at = this.#skipSpace(start + 1);
     if (this.text.charCodeAt(at) === CLOSE_ARRAY) return at + 1;
     for (;;) {
-      const end = this.#value(at, depth);
-      if (elements && elements.push({ start: at, end }) > MAX_ENTRIES) throw new Unreadable('too-many-items');
+      const known = this.#known?.find(this.text, at);
+      const end = known ? at + known.text.length : this.#value(at, depth);
+      if (elements && elements.push({ start: at, end, known: known?.value }) > MAX_ENTRIES)
+        throw new Unreadable('too-many-items');
       at = this.#skipSpace(end);
       const code = this.text.charCodeAt(at);
       if (code === CLOSE_ARRAY) return at + 1;
@@ -194,6 +218,7 @@ export class Json {
     if (members.has(key)) throw new Unreadable('duplicate-member');
     if (members.size >= MAX_ENTRIES) throw new Unreadable('too-many-items');
     const elements = this.text.charCodeAt(start) === OPEN_ARRAY ? [] : undefined;
+    this.#known = this.#shortcut?.keys.includes(key) ? this.#shortcut.known : undefined;
     const end = elements ? this.#array(start, 1, elements) : this.#value(start, 0);
     members.set(key, { key, keyStart, start, end, elements });
     return end;

@@ -1,11 +1,18 @@
-import { createHash, type Hash } from 'node:crypto';
+import { createCipheriv, createHash, createSecretKey, type Hash } from 'node:crypto';
 import { crc32 } from 'node:zlib';
+import { LRUCache } from 'lru-cache';
 import type { Prompt } from '../apis/api.ts';
 import { digest, DIGEST_LENGTH } from '../hash.ts';
 import type { Span } from '../json/scan.ts';
 
 const MAX_LINES = 4096;
 const CHECKSUM_BYTES = 2;
+const BLOCK_ITEMS = 16;
+const GMAC_KEY = createSecretKey(Buffer.from('toolpin history.'));
+const GMAC_IV = Buffer.alloc(12);
+
+/** An app that edits its instructions, or one old item, on every turn still repeats most of its blocks. */
+const blockChecksums = new LRUCache<string, string>({ max: 20_000 });
 
 /** The hashes that place a request in its conversation. Cache markers are no part of any. */
 export class Chain {
@@ -15,6 +22,7 @@ export class Chain {
   readonly uncachedBytes: number;
   readonly historyBytes: number;
   readonly #prompt: Prompt;
+  readonly #tags: string[] = [];
 
   /** `restatedLast`: the model puts the `restated` instructions after the history, where no cache reaches. */
   constructor(prompt: Prompt, restatedLast: boolean) {
@@ -25,7 +33,7 @@ export class Chain {
     const hash = createHash('sha256');
     let bytes = 0;
     for (const span of instructions) {
-      this.#feed(hash, span);
+      this.#eachPiece(span, (piece) => hash.update(piece));
       bytes += span.end - span.start;
     }
     this.instructions = hash.digest('base64url').slice(0, DIGEST_LENGTH);
@@ -33,21 +41,21 @@ export class Chain {
     this.historyBytes = (history.at(-1)?.end ?? 0) - (history[prompt.compaction?.index ?? 0]?.start ?? 0);
   }
 
-  /** The hash of the instructions and the first `count` items, for each of the ascending `counts`, in one pass. */
+  /** The hash of the instructions and the first `count` items, for each of the ascending `counts`. */
   links(counts: readonly number[]): string[] {
-    const { history, parent } = this.#prompt;
-    const hash = createHash('sha256').update(`${this.instructions}${parent ?? ''}`);
+    let hash: Hash | undefined;
     let done = 0;
     return counts.map((count, index) => {
-      // The first item's span may be narrower than the item, so it is hashed apart from the run that follows it.
-      if (done === 0 && count > 0) this.#feed(hash, history[done++]!);
-      if (count > done) {
-        this.#feed(hash, {
-          start: done === 1 ? history[1]!.start : history[done - 1]!.end,
-          end: history[count - 1]!.end,
-        });
-        done = count;
+      const blocks = Math.floor(count / BLOCK_ITEMS);
+      if (!hash || done < blocks * BLOCK_ITEMS) {
+        let head = `${this.instructions}${this.#prompt.parent ?? ''} ${blocks} `;
+        for (let block = 0; block < blocks; block++) head += this.#tag(block);
+        hash = createHash('sha256').update(head);
+        done = blocks * BLOCK_ITEMS;
       }
+      const running = hash;
+      this.#eachPieceOfItems(done, count, (piece) => running.update(piece));
+      done = count;
       return (index < counts.length - 1 ? hash.copy() : hash).digest('base64url').slice(0, DIGEST_LENGTH);
     });
   }
@@ -61,15 +69,41 @@ export class Chain {
   /** A short checksum per item, to say later which one changed. `known` holds those of the first items. */
   itemChecksums(known = ''): string {
     const { history } = this.#prompt;
-    const sums = Buffer.alloc(history.length * CHECKSUM_BYTES);
-    for (let index = sums.write(known, 'base64url') / CHECKSUM_BYTES; index < history.length; index++) {
-      sums.writeUInt16BE(this.checksum(history[index]) & 0xffff, index * CHECKSUM_BYTES);
+    const sums = Buffer.allocUnsafe(history.length * CHECKSUM_BYTES);
+    for (let index = Math.floor(sums.write(known, 'base64url') / CHECKSUM_BYTES); index < history.length;) {
+      const tag = index % BLOCK_ITEMS === 0 ? this.#tags[index / BLOCK_ITEMS] : undefined;
+      const at = index * CHECKSUM_BYTES;
+      const seen = tag && blockChecksums.get(tag);
+      const end = index + (tag ? BLOCK_ITEMS : 1);
+      if (seen) sums.write(seen, at, 'latin1');
+      else {
+        for (; index < end; index++) sums.writeUInt16BE(this.checksum(history[index]) & 0xffff, index * CHECKSUM_BYTES);
+        if (tag) blockChecksums.set(tag, sums.toString('latin1', at, end * CHECKSUM_BYTES));
+      }
+      index = end;
     }
     return sums.toString('base64url');
   }
 
-  #feed(hash: Hash, span: Span): void {
-    this.#eachPiece(span, (piece) => hash.update(piece));
+  /**
+   * A whole block of items is summed with GMAC, which is five times as fast as SHA-256 and as safe from chance
+   * collisions. A forged one gains nothing, since it takes knowing the other history, which could simply be repeated.
+   */
+  #tag(block: number): string {
+    const known = this.#tags[block];
+    if (known) return known;
+    const mac = createCipheriv('aes-128-gcm', GMAC_KEY, GMAC_IV);
+    this.#eachPieceOfItems(block * BLOCK_ITEMS, (block + 1) * BLOCK_ITEMS, (piece) => mac.setAAD(piece));
+    mac.final();
+    return (this.#tags[block] = mac.getAuthTag().toString('base64url'));
+  }
+
+  #eachPieceOfItems(from: number, to: number, visit: (piece: Buffer) => unknown): void {
+    const { history } = this.#prompt;
+    // The first item's span may be narrower than the item, so it stands apart from the run that follows it.
+    if (from === 0 && to > 0) this.#eachPiece(history[0]!, visit);
+    if (to <= Math.max(from, 1)) return;
+    this.#eachPiece({ start: from > 1 ? history[from - 1]!.end : history[1]!.start, end: history[to - 1]!.end }, visit);
   }
 
   #eachPiece({ start, end }: Span, visit: (piece: Buffer) => unknown): void {

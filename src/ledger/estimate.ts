@@ -124,5 +124,5 @@ export function estimate(
       ? [0, 0]
       : markGains(sent, shapes[LANES.indexOf('kept')]!, auto, situation);
   const depths = shapes.map(({ key, tokens }): Depth => [key, tokens, warmth.now, warmth.turn]);
-  return { ...imagined, costs, depths, gainOpeningMark, gainHistoryMark };
+  return { costs, depths, gainOpeningMark, gainHistoryMark, ...imagined };
 }

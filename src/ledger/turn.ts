@@ -25,8 +25,8 @@ export interface Imagined {
   bytes: number;
   /** The part of `bytes` that is at the head of the prompt, if the rest is in-band. */
   head?: number | undefined;
-  /** The weights of its tools, where no stored list has them. */
-  members?: number[] | undefined;
+  /** It is the agent's pin as that stood at this serial. */
+  serial?: number | undefined;
 }
 
 /** An in-band change: its place, and the spellings of the tools that it adds, returns and removes. */

@@ -9,9 +9,12 @@ export type Lane = (typeof LANES)[number];
 
 const LANE_SALT: Record<Lane, number> = { sent: 0, direct: 1, own: 2, kept: 3, pin: 4 };
 
+/** Small enough for V8 to keep keys as integers. A chance match only spoils an estimate. */
+const KEY_RANGE = 2 ** 30;
+
 /** Names a tool list under a model, settings and instructions, in one lane. */
 export function prefixKey(lane: Lane, context: number, list: number): number {
-  return addWeights(addWeights(context, list), LANE_SALT[lane]);
+  return (addWeights(context, list) + LANE_SALT[lane]) % KEY_RANGE;
 }
 
 /** A prompt of one conversation that a lane has cached. */

@@ -1,6 +1,6 @@
 import { contestedNames, pinEntries } from './catalogue.ts';
 import { savingByKeeping } from './keeping.ts';
-import { mayLend } from './lending.ts';
+import { listObstacle, mayLend } from './lending.ts';
 import { meansItsShapes } from './own-list.ts';
 import type { Situation } from './situation.ts';
 import { covers, grow, holds, keepsShapes, lentBy, type Tool, type ToolList } from './tools.ts';
@@ -23,12 +23,17 @@ function withoutRepeats(first: readonly Tool[], second: readonly Tool[] = []): T
 /** In the order in which `always` mode prefers them. */
 export function candidates(situation: Situation): Candidate[] {
   const { declared, previous, agent, recent, pin, filed, sharing, warmth, capabilities } = situation;
+  // The usual start: the agent has no tool that this request lacks.
+  if (!previous && !filed && (!sharing || agent.catalogue.every(({ name }) => declared.byName.has(name)))) return [];
   const contested = contestedNames(agent.catalogue, warmth.now);
   const strict = meansItsShapes(situation);
-  const pinned = new Set(pinEntries(agent.catalogue, declared, warmth.now).map(({ weight }) => weight));
+  let pinned: Set<number> | undefined;
   // One long conversation can keep a list warm long after the app has retired or edited a tool of it.
   const isCurrent = (tool: Tool): boolean =>
-    pinned.has(tool.weight) || [previous?.sent, previous?.owned, filed].some((list) => list && holds(list, tool));
+    [previous?.sent, previous?.owned, filed].some((list) => list && holds(list, tool)) ||
+    (pinned ??= new Set(pinEntries(agent.catalogue, declared, warmth.now).map(({ weight }) => weight))).has(
+      tool.weight,
+    );
   const lendable = (tool: Tool): boolean => mayLend(situation, tool) && !contested.has(tool.name) && isCurrent(tool);
   const serves = (list: ToolList): boolean =>
     covers(list, declared) && lentBy(list, declared).every(lendable) && (!strict || keepsShapes(list, declared));
@@ -57,6 +62,9 @@ export function candidates(situation: Situation): Candidate[] {
     }
     // With no mask, any other list would be a miss and a change on top.
     if (!capabilities.masks && capabilities.inBand === 'full') return found;
+    // No other lending list has more of this conversation cached than the one that it is on.
+    const affordable = listObstacle(situation, previous.sent.size, previous.sent.tools.length) === undefined;
+    if (maskable && affordable && worth >= 0 && warmth.now - previous.turn.at < warmth.ttlMs) return found;
   }
   if (usesFile) found.push({ list: grown(withoutRepeats(filed.tools, pin)), reason: 'pin-file', worth: filedWorth });
   else if (pin) {

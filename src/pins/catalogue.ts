@@ -1,5 +1,5 @@
 import { DAY, HOUR } from '../clock.ts';
-import { holds, isLendable, type ToolList } from './tools.ts';
+import { holds, isLendable, type Tool, type ToolList } from './tools.ts';
 
 /** A definition that the provider has accepted from an agent. In order of joining, these make the agent's pin. */
 export interface Known {
@@ -8,6 +8,8 @@ export interface Known {
   weight: number;
   size: number;
   lendable: boolean;
+  /** Counts up as tools join. */
+  serial: number;
   joinedAt: number;
   declaredAt: number;
 }
@@ -17,12 +19,33 @@ const UNDECLARED_LIFETIME = DAY;
 /** How long a definition counts as live once its name has a newer one. */
 const RIVAL_LIFETIME = HOUR;
 
-function findRivals(catalogue: readonly Known[], now: number): { stale: Set<Known>; contested: Set<string> } {
+const NO_RIVALS = { stale: new Set<Known>(), contested: new Set<string>() };
+
+/** A catalogue is replaced when a tool joins, so what does not depend on the time is worked out once for each. */
+const indexes = new WeakMap<readonly Known[], { byWeight: Map<number, Known>; repeatsNames: boolean }>();
+
+function indexOf(catalogue: readonly Known[]): { byWeight: ReadonlyMap<number, Known>; repeatsNames: boolean } {
+  let index = indexes.get(catalogue);
+  if (!index) {
+    const byWeight = new Map(catalogue.map((known) => [known.weight, known]));
+    index = { byWeight, repeatsNames: new Set(catalogue.map(({ name }) => name)).size < catalogue.length };
+    indexes.set(catalogue, index);
+  }
+  return index;
+}
+
+export function entryOf(catalogue: readonly Known[], { weight }: Tool): Known | undefined {
+  return indexOf(catalogue).byWeight.get(weight);
+}
+
+function findRivals(catalogue: readonly Known[], now: number): typeof NO_RIVALS {
+  const isCurrent = ({ declaredAt }: Known): boolean => now - declaredAt <= UNDECLARED_LIFETIME;
+  if (!indexOf(catalogue).repeatsNames && catalogue.every(isCurrent)) return NO_RIVALS;
   const latest = new Map<string, Known>();
   const stale = new Set<Known>();
   const contested = new Set<string>();
   for (const known of catalogue) {
-    if (now - known.declaredAt > UNDECLARED_LIFETIME) stale.add(known);
+    if (!isCurrent(known)) stale.add(known);
     const rival = latest.get(known.name);
     const [older, newer] = rival && rival.declaredAt > known.declaredAt ? [known, rival] : [rival, known];
     latest.set(known.name, newer);
@@ -33,7 +56,7 @@ function findRivals(catalogue: readonly Known[], now: number): { stale: Set<Know
 }
 
 /** Names that are live with two definitions. */
-export function contestedNames(catalogue: readonly Known[], now: number): Set<string> {
+export function contestedNames(catalogue: readonly Known[], now: number): ReadonlySet<string> {
   return findRivals(catalogue, now).contested;
 }
 
@@ -52,13 +75,13 @@ export function pinEntries(catalogue: readonly Known[], declared: ToolList, now:
  * `respell` takes the spelling of `sent` for tools that are known already.
  */
 export function admit(catalogue: Known[], declared: ToolList, sent: ToolList, respell: boolean, now: number): Known[] {
-  const byWeight = new Map(catalogue.map((known) => [known.weight, known]));
+  const { byWeight } = indexOf(catalogue);
   const joining: Known[] = [];
   // A tool that went in-band is not in `sent`.
-  const accepted = [
-    ...sent.tools.filter((tool) => holds(declared, tool)),
-    ...declared.tools.filter((tool) => !holds(sent, tool)),
-  ];
+  const accepted =
+    sent === declared
+      ? sent.tools
+      : [...sent.tools.filter((tool) => holds(declared, tool)), ...declared.tools.filter((tool) => !holds(sent, tool))];
   for (const tool of accepted) {
     const known = byWeight.get(tool.weight);
     if (known) {
@@ -66,13 +89,23 @@ export function admit(catalogue: Known[], declared: ToolList, sent: ToolList, re
       if (respell) known.spelling = tool.spelling;
     } else {
       const { name, spelling, weight, size } = tool;
-      joining.push({ name, spelling, weight, size, lendable: isLendable(tool), joinedAt: now, declaredAt: now });
+      const serial = (catalogue.at(-1)?.serial ?? 0) + 1;
+      joining.push({
+        name,
+        spelling,
+        weight,
+        size,
+        lendable: isLendable(tool),
+        serial,
+        joinedAt: now,
+        declaredAt: now,
+      });
     }
   }
   if (joining.length === 0) return catalogue;
 
   const all = [...catalogue, ...joining];
-  const { stale } = findRivals(all, now);
+  const stale = new Set(findRivals(all, now).stale);
   // Two definitions are enough to contest a name; a description that holds the time would add one per request.
   const perName = new Map<string, number>();
   let kept = 0;

@@ -11,8 +11,11 @@ const DISCOVERY_FLOOR = 1;
 export function ownedAfter(situation: Situation, sent: ToolList): ToolList {
   const { declared, previous, policy } = situation;
   if (!previous) return sent.set === declared.set ? sent : declared;
-  if (isSteady(previous, declared) && covers(previous.owned, declared)) return previous.owned;
-  const owned = grow(previous.owned.tools, declared, (tool) => isLendable(tool) && !policy.neverLend(tool.name));
+  const covered = covers(previous.owned, declared);
+  if (covered && isSteady(previous, declared)) return previous.owned;
+  const owned = covered
+    ? previous.owned
+    : grow(previous.owned.tools, declared, (tool) => isLendable(tool) && !policy.neverLend(tool.name));
   const obstacle = owned.set !== declared.set && listObstacle(situation, owned.size, owned.tools.length);
   if (obstacle === 'over-cap' || obstacle === 'tool-limit') return covers(sent, declared) ? sent : declared;
   return owned.set === sent.set ? sent : owned;

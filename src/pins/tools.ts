@@ -28,18 +28,22 @@ export interface ToolList {
   byName: ReadonlyMap<string, Tool>;
 }
 
+export function listId(tools: readonly Tool[]): string {
+  let spellings = '';
+  for (const { spelling } of tools) spellings += spelling;
+  return digest(spellings);
+}
+
 export function toolList(tools: readonly Tool[]): ToolList {
   const byName = new Map<string, Tool>();
-  let spellings = '';
   let set = 0;
   let size = 0;
   for (const tool of tools) {
     byName.set(tool.name, tool);
-    spellings += tool.spelling;
     set = addWeights(set, tool.weight);
     size += tool.size;
   }
-  const id = digest(spellings);
+  const id = listId(tools);
   return { id, weight: weightOf(id), set, size, tools, byName };
 }
 

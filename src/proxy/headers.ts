@@ -33,7 +33,9 @@ export function asksForWebSocket(headers: IncomingHttpHeaders): boolean {
 }
 
 export function headersForUpstream(headers: IncomingHttpHeaders): IncomingHttpHeaders {
-  return { ...endToEnd(headers), host: undefined, expect: undefined };
+  const kept = endToEnd(headers);
+  kept.host = kept.expect = undefined;
+  return kept;
 }
 
 export function headersForApp(

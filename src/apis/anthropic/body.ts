@@ -1,5 +1,6 @@
-import { Json, Unreadable, type Member, type Members, type Sighting, type Span } from '../../json/scan.ts';
+import { type Json, Unreadable, type Member, type Members, type Sighting, type Span } from '../../json/scan.ts';
 import { wholeMember } from '../../json/splice.ts';
+import { TOOLS } from './tools.ts';
 
 export const MARKER = 'cache_control';
 const WATCHED = [MARKER, 'type', 'text', 'content', 'role', 'defer_loading'] as const;
@@ -17,7 +18,7 @@ export class Body {
   readonly #objects = new Map<number, Partial<Record<Key, Member>>>();
 
   constructor(bytes: Buffer) {
-    const json = (this.json = new Json(bytes.toString('latin1')));
+    const json = (this.json = TOOLS.open(bytes));
     const root = (this.root = json.root(WATCHED));
     const messages = root.get('messages')?.elements;
     if (!messages) throw new Unreadable('bad-history');

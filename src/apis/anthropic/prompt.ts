@@ -8,7 +8,7 @@ import type { Tool, ToolList } from '../../pins/tools.ts';
 import type { PastReply, Prompt, Rewrite, RewriteKind } from '../api.ts';
 import { contentText, findPastReplies, readSettings } from '../history.ts';
 import { refuseOtherCase } from '../spelling.ts';
-import { textWithout, toolTexts } from '../tool-lists.ts';
+import { toolTexts } from '../tool-lists.ts';
 import { Body, MARKER } from './body.ts';
 import { findSummary, OWN_CHANGES, type Summary } from './compaction.ts';
 import { marked, Markers } from './markers.ts';
@@ -74,9 +74,7 @@ export class MessagesPrompt implements Prompt {
     const tools = root.get('tools');
     this.bytes = bytes;
     this.model = json.string(root.get('model')) ?? '';
-    this.tools = TOOLS.read(bytes, json, tools, () =>
-      (tools?.elements ?? []).map((span) => Buffer.from(textWithout(json, span, markers.toolCuts), 'latin1')),
-    );
+    this.tools = TOOLS.read(bytes, json, tools, markers.toolCuts);
     this.choice = readChoice(choice);
     this.instructions = system ? [system] : [];
     this.history = messages;

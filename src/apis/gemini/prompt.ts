@@ -1,4 +1,4 @@
-import { Json, Unreadable, type Members, type Span } from '../../json/scan.ts';
+import { type Json, Unreadable, type Members, type Span } from '../../json/scan.ts';
 import { setMember } from '../../json/splice.ts';
 import { fieldsOf } from '../../json/values.ts';
 import type { Choice, Plan, Way } from '../../pins/plan.ts';
@@ -10,7 +10,7 @@ import { maskEdits, readChoice } from './choice.ts';
 import { asCommonMark, partsOf, saidIn } from './content.ts';
 import { memberOf, objectsOf } from './members.ts';
 import { GeminiReply } from './reply.ts';
-import { readTools, writeTools } from './tools.ts';
+import { readTools, TOOLS, writeTools } from './tools.ts';
 
 export class GeminiPrompt implements Prompt {
   readonly bytes: Buffer;
@@ -36,7 +36,7 @@ export class GeminiPrompt implements Prompt {
   readonly #streams: boolean;
 
   constructor(bytes: Buffer, model: string, streams: boolean) {
-    const json = new Json(bytes.toString('latin1'));
+    const json = TOOLS.open(bytes);
     const root = json.root();
     this.bytes = bytes;
     this.model = model;

@@ -1,7 +1,7 @@
 import { printExact, stringOf } from '../../json/exact.ts';
 import { Unreadable, type Json, type Member, type Span } from '../../json/scan.ts';
 import { textOf, type Fields } from '../../json/values.ts';
-import type { Tool, ToolList } from '../../pins/tools.ts';
+import { NO_TOOLS, type Tool, type ToolList } from '../../pins/tools.ts';
 import { membersFor, SCHEMA_MEMBER, type NeutralTool } from '../neutral.ts';
 import { ToolReader, type Description } from '../tool-lists.ts';
 import { memberOf, objectsOf, snakeCase } from './members.ts';
@@ -32,7 +32,7 @@ function describe(definition: Fields): Description {
   return { name, runByApp: true, maskEntry: name };
 }
 
-const reader = new ToolReader('gemini', describe);
+export const TOOLS = new ToolReader('gemini', describe);
 
 function membersOfGroup(json: Json, group: Span): { members: Member[]; declarations: Member | undefined } {
   const all = json.members(group);
@@ -68,7 +68,8 @@ function definitionsIn(json: Json, groups: readonly Span[]): string[] {
 /** Reads the groups of `tools` as one list. */
 export function readTools(bytes: Buffer, json: Json, member: Member | undefined): ToolList {
   const groups = objectsOf(json, member, 'bad-tools');
-  return reader.read(bytes, json, member && { ...member, elements: groups }, () =>
+  if (!member || !json.isSet(member)) return NO_TOOLS;
+  return TOOLS.readPacked(bytes, { ...member, elements: groups }, () =>
     definitionsIn(json, groups).map((text) => Buffer.from(text, 'latin1')),
   );
 }
@@ -118,5 +119,5 @@ export function renderTool(tool: NeutralTool): Tool | undefined {
   const members = membersFor(tool, 'gemini')
     .filter(([key]) => key !== 'strict' && key !== SCHEMA_MEMBER)
     .map(([key, value]) => [key === 'parameters' ? schemaKey : key, value] as const);
-  return reader.tool(Buffer.from(printExact(new Map(members))));
+  return TOOLS.tool(Buffer.from(printExact(new Map(members))));
 }

@@ -1,4 +1,4 @@
-import { Json, Unreadable, type Member, type Members, type Span } from '../../json/scan.ts';
+import { Unreadable, type Json, type Member, type Members, type Span } from '../../json/scan.ts';
 import { insert, replace, setMember, type Edit } from '../../json/splice.ts';
 import { fieldsOf, isFields, textOf, type Fields } from '../../json/values.ts';
 import type { Choice, Plan } from '../../pins/plan.ts';
@@ -52,7 +52,7 @@ export class OpenAiPrompt {
   readonly #lastInstruction: Span | undefined;
 
   constructor(bytes: Buffer, spelling: Spelling) {
-    const json = new Json(bytes.toString('latin1'));
+    const json = spelling.tools.open(bytes);
     const root = json.root(WATCHED);
     const items = root.get(spelling.history);
     if (root.size === 0 || (json.isSet(items) && !items.elements && !json.isString(items))) {

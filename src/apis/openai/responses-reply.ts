@@ -1,3 +1,4 @@
+import { KnownValues } from '../../json/known.ts';
 import { decodeBytes, encodeBytes, Json, type Members } from '../../json/scan.ts';
 import { replace, spliceText, type Edit } from '../../json/splice.ts';
 import { countOf, fieldsOf, listOf, textOf, type Fields } from '../../json/values.ts';
@@ -24,6 +25,14 @@ export interface ResponsesReplyOptions {
 /** Events that carry neither a tool's name nor the response object. */
 const PLAIN_EVENT = /^\{\s*"type"\s*:\s*"response\.(?:[\w.]+\.delta|(?:content_part|output_text|reasoning)[\w.]*)"/;
 const FINAL_TYPES = new Set(['response.completed', 'response.incomplete', 'response.failed']);
+
+/** Every response object repeats the request's tools, in the provider's own spelling. */
+const ECHOES = { keys: ['tools', 'response'], known: new KnownValues<true>() };
+
+function rememberEcho(text: string): void {
+  // A hosted tool may hold secrets.
+  if (text.startsWith('{"type":"function"')) ECHOES.known.add(structuredClone(text), true);
+}
 
 function parseEvent(data: string | undefined): Fields {
   try {
@@ -74,7 +83,8 @@ export class ResponsesReply extends GuardedReply {
     return events.map((event) => ({ name: event.type as string, data: encodeBytes(JSON.stringify(event)) }));
   }
 
-  protected readBody(json: Json): Edit[] {
+  protected readBody({ text }: Json): Edit[] {
+    const json = new Json(text, ECHOES);
     return this.#readResponse(json, json.root());
   }
 
@@ -85,7 +95,7 @@ export class ResponsesReply extends GuardedReply {
   }
 
   #readNotable(data: string): string {
-    const json = new Json(data);
+    const json = new Json(data, ECHOES);
     const event = json.root();
     const type = json.string(event.get('type')) ?? '';
     if (type === 'error') this.failed = true;
@@ -111,10 +121,11 @@ export class ResponsesReply extends GuardedReply {
     this.usage = readUsage(json.parse(response.get('usage'))) ?? this.usage;
     if (json.string(response.get('status')) === 'failed') this.failed = true;
     this.handles = [json.string(response.get('id')), conversation].filter((handle) => handle !== undefined);
+    const tools = response.get('tools');
+    for (const tool of tools?.elements ?? []) if (!tool.known) rememberEcho(json.raw(tool));
     if (!echo) return [];
 
     const edits: Edit[] = [];
-    const tools = response.get('tools');
     if (tools?.elements) {
       edits.push(replace(tools, `[${echo.tools(tools.elements.map((span) => json.raw(span))).join(',')}]`));
     }
