@@ -20,7 +20,7 @@ export function markerNoise(json: Json, marker: string): Span[] {
       while ((noise.at(-1)?.start ?? -1) >= member.start) noise.pop();
       noise.push((lastMarker = wholeMember(json, member)));
     } else if (member.key === 'text') text = member;
-    else if (text && text.keyStart > member.start && json.isString(text)) {
+    else if (text && member.key !== 'tools' && text.keyStart > member.start && json.isString(text)) {
       const markerLength = lastMarker && lastMarker.start > member.start ? lastMarker.end - lastMarker.start : 0;
       if (member.end - member.start - (text.end - text.keyStart) - markerLength > TEXT_WRAPPER_LENGTH) continue;
       while ((noise.at(-1)?.start ?? -1) >= member.start) noise.pop();

@@ -56,7 +56,7 @@ export class ToolReader {
 
   /** A request's JSON, in which the tools that this reader knows need no scan. */
   open(bytes: Buffer): Json {
-    return new Json(bytes.toString('latin1'), this.#shortcut);
+    return new Json(bytes, this.#shortcut);
   }
 
   /** The list whose definitions are the member's elements, less any `cuts`. */
@@ -96,7 +96,7 @@ export class ToolReader {
     const key = digest(bytes);
     let tool = this.#tools.get(key);
     if (!tool) this.#tools.set(key, (tool = this.#parse(bytes, key)));
-    if (tool.text !== undefined) this.#shortcut.known.add(tool.text, tool);
+    if (tool.text !== undefined) this.#shortcut.known.add(bytes, tool);
     return tool;
   }
 

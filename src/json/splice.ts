@@ -1,5 +1,8 @@
 import type { Json, Member, Members, Span } from './scan.ts';
 
+const SPACE = 0x20;
+const COMMA = 0x2c;
+
 /** Replaces a span with text that holds one byte per character. An empty span inserts. */
 export interface Edit extends Span {
   text: string;
@@ -49,14 +52,14 @@ export function setMember(members: Members, key: string, value: string): Edit {
 }
 
 /** A member with the comma that joins it to a neighbour. */
-export function wholeMember({ text }: Json, member: Member): Span {
+export function wholeMember({ bytes }: Json, member: Member): Span {
   let before = member.keyStart - 1;
-  while (text.charCodeAt(before) <= 0x20) before--;
-  if (text[before] === ',') return { start: before, end: member.end };
+  while (bytes[before]! <= SPACE) before--;
+  if (bytes[before] === COMMA) return { start: before, end: member.end };
   let after = member.end;
-  while (text.charCodeAt(after) <= 0x20) after++;
-  if (text[after] !== ',') return { start: member.keyStart, end: member.end };
+  while (bytes[after]! <= SPACE) after++;
+  if (bytes[after] !== COMMA) return { start: member.keyStart, end: member.end };
   do after++;
-  while (text.charCodeAt(after) <= 0x20);
+  while (bytes[after]! <= SPACE);
   return { start: member.keyStart, end: after };
 }

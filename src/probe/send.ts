@@ -92,6 +92,6 @@ export async function send(target: Target, step: Step, lastReply: string): Promi
       `the reply to call ${step.label} is not of the ${driver.api.name} API (check --url and --api)`,
     );
   const reader = driver.api.plainReply();
-  reader.body(new Json(bytes.toString('latin1')));
+  reader.body(new Json(bytes));
   return { ...seen, usage: reader.usage, answer };
 }

@@ -77,11 +77,10 @@ function gather(app: ServerResponse, { status, headers }: Head, watch: Watch, re
     async conclude(failure) {
       if (failure) throw failure;
       let body = join(chunks);
-      const text = body.toString('latin1');
       if (status >= 400) {
-        if (watch.refusedRewrite(status, text)) return 'again';
+        if (watch.refusedRewrite(status, body.toString('latin1'))) return 'again';
       } else {
-        const edits = reply.body(new Json(text));
+        const edits = reply.body(new Json(body));
         if (reply.blockedCalls > 0 && watch.mayRepeat) {
           watch.repeatAsOwn();
           return 'again';

@@ -40,7 +40,7 @@ function readBody(line: Buffer, fields: Fields, key: string | undefined): Pick<E
   const value = fields[key];
   if (typeof value === 'string') return { bytes: Buffer.from(value), body: parseObject(value, `"${key}" is `) };
   if (!isFields(value)) throw new BadLine(`"${key}" is not a JSON object`);
-  const { start, end } = new Json(line.toString('latin1')).root().get(key)!;
+  const { start, end } = new Json(line).root().get(key)!;
   return { bytes: line.subarray(start, end), body: value };
 }
 

@@ -46,11 +46,11 @@ export class Body {
   }
 
   typeOf(block: Span | undefined): string | undefined {
-    return this.#word(this.get(block, 'type'));
+    return this.json.string(this.get(block, 'type'));
   }
 
   roleOf(message: Span | undefined): string | undefined {
-    return this.#word(this.get(message, 'role'));
+    return this.json.string(this.get(message, 'role'));
   }
 
   blocksOf(message: Span | undefined): Span[] {
@@ -86,12 +86,6 @@ export class Body {
       else if (block.start > firstKept) cuts.push({ start: blocks[index - 1]!.end, end: block.end });
       else cuts.push({ start: block.start, end: blocks[index + 1]?.start ?? block.end });
     }
-  }
-
-  #word(member: Member | undefined): string | undefined {
-    if (!member || !this.json.isString(member)) return undefined;
-    const word = this.json.text.slice(member.start + 1, member.end - 1);
-    return word.includes('\\') ? this.json.string(member) : word;
   }
 }
 

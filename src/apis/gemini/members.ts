@@ -16,8 +16,8 @@ export function fieldOf(fields: Fields, name: string): unknown {
   return fields[name] ?? fields[snakeCase(name)];
 }
 
-export function isObjectAt({ text }: Json, { start }: Span): boolean {
-  return text[start] === '{';
+export function isObjectAt({ bytes }: Json, { start }: Span): boolean {
+  return bytes[start] === '{'.charCodeAt(0);
 }
 
 /** The objects of a list, where a lone object stands for a list of one. */

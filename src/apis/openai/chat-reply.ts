@@ -35,7 +35,7 @@ export class ChatReply extends GuardedReply {
 
   marks(): string[] {
     this.#decode();
-    return [...this.#alternatives.values()].flatMap((alternative) => markOf([alternative]) ?? []);
+    return Array.from(this.#alternatives.values(), (each) => markOf([each])).filter((mark) => mark !== undefined);
   }
 
   end(error: { code: string; message: string }): StreamEvent[] {

@@ -11,7 +11,7 @@ import { toolTexts, type ToolReader } from '../tool-lists.ts';
 const MARKER = 'prompt_cache_breakpoint';
 const MARKER_MEMBER = `"${MARKER}":{"mode":"explicit"}`;
 const MARKERS_WRITTEN = 3;
-const WATCHED = [MARKER, 'text', 'content', 'output'];
+const WATCHED = [MARKER, 'text', 'content', 'output', 'tools'];
 
 /** Where Responses and Chat Completions spell the same thing differently. */
 export interface Spelling {

@@ -29,9 +29,9 @@ const FINAL_TYPES = new Set(['response.completed', 'response.incomplete', 'respo
 /** Every response object repeats the request's tools, in the provider's own spelling. */
 const ECHOES = { keys: ['tools', 'response'], known: new KnownValues<true>() };
 
-function rememberEcho(text: string): void {
+function rememberEcho(tool: Buffer): void {
   // A hosted tool may hold secrets.
-  if (text.startsWith('{"type":"function"')) ECHOES.known.add(structuredClone(text), true);
+  if (/^\{\s*"type":\s*"function"/.test(tool.toString('latin1', 0, 64))) ECHOES.known.add(tool, true);
 }
 
 function parseEvent(data: string | undefined): Fields {
@@ -83,8 +83,8 @@ export class ResponsesReply extends GuardedReply {
     return events.map((event) => ({ name: event.type as string, data: encodeBytes(JSON.stringify(event)) }));
   }
 
-  protected readBody({ text }: Json): Edit[] {
-    const json = new Json(text, ECHOES);
+  protected readBody({ bytes }: Json): Edit[] {
+    const json = new Json(bytes, ECHOES);
     return this.#readResponse(json, json.root());
   }
 
@@ -122,7 +122,7 @@ export class ResponsesReply extends GuardedReply {
     if (json.string(response.get('status')) === 'failed') this.failed = true;
     this.handles = [json.string(response.get('id')), conversation].filter((handle) => handle !== undefined);
     const tools = response.get('tools');
-    for (const tool of tools?.elements ?? []) if (!tool.known) rememberEcho(json.raw(tool));
+    for (const tool of tools?.elements ?? []) if (!tool.known) rememberEcho(json.bytes.subarray(tool.start, tool.end));
     if (!echo) return [];
 
     const edits: Edit[] = [];

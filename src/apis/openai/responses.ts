@@ -1,4 +1,4 @@
-import { Unreadable, type Members, type Span } from '../../json/scan.ts';
+import { Unreadable, type Members, type Sighting, type Span } from '../../json/scan.ts';
 import { insert } from '../../json/splice.ts';
 import { fieldsOf, listOf, textOf, type Fields } from '../../json/values.ts';
 import type { Capabilities } from '../../models/capabilities.ts';
@@ -19,7 +19,7 @@ const MASKABLE_TYPE =
 const CREDENTIALS = ['authorization', 'headers'];
 const MODEL_ITEM = /^(reasoning|item_reference|mcp_list_tools|mcp_approval_request)$|_call$/;
 /** Items that put tools before the model which `tools` does not list, and so no mask can. */
-const TOOL_ITEM = /"(?:additional_tools|tool_search_output|configuration_update)"/;
+const TOOL_ITEM = /^(?:additional_tools|tool_search_output|configuration_update)$/;
 
 function nameOf(entry: Fields): string {
   const { type } = entry;
@@ -101,8 +101,13 @@ class ResponsesPrompt extends OpenAiPrompt implements Prompt {
     const shortens = json.isSet(root.get('context_management')) || json.string(root.get('truncation')) === 'auto';
     if (way === 'in-band' && shortens) return 'history-held';
     const input = root.get('input');
-    const items = json.text.slice(this.toolsInItem ? input?.elements?.[0]?.end : input?.start, input?.end ?? 0);
-    return TOOL_ITEM.test(items) ? 'unmaskable-tool' : undefined;
+    const from = (this.toolsInItem ? input?.elements?.[0]?.end : input?.start) ?? 0;
+    const isToolItem = ({ key, start, holder }: Sighting): boolean =>
+      key === 'tools' &&
+      start > from &&
+      start < (input?.end ?? 0) &&
+      TOOL_ITEM.test(json.string(json.members({ start: holder, end: start }).get('type')) ?? '');
+    return json.sightings.some(isToolItem) ? 'unmaskable-tool' : undefined;
   }
 
   canInline(tool: Tool): boolean {
