@@ -1,4 +1,5 @@
 import type { Reply } from '../apis/api.ts';
+import { DAY } from '../clock.ts';
 import { lineChecksums } from '../ledger/chain.ts';
 import type { Turn } from '../ledger/turn.ts';
 import type { Plan } from '../pins/plan.ts';
@@ -50,7 +51,11 @@ export function record(
   const newList = !entry.agent.lists.some(({ id }) => id === plan.list.id);
 
   const writes = definitions.saveList(scope, plan.list, unsure);
-  writes.push(...saveChangedTools(definitions, scope, plan.changes, unsure));
+  // The definitions of earlier changes are on record, and need only be renewed once a day.
+  const { previous } = recalled.situation;
+  const renewed =
+    unsure || !previous || previous.turn.guessed || Math.floor(previous.turn.at / DAY) !== Math.floor(turn.at / DAY);
+  writes.push(...saveChangedTools(definitions, scope, renewed ? plan.changes : plan.changes.slice(-1), unsure));
   if (turn.owned) writes.push(...definitions.saveList(scope, owned, unsure));
   if (chain.instructionBytes > 0 && recalled.instructions === chain.instructions) {
     const lines = (): string => lineChecksums(prompt.instructionText());
@@ -86,7 +91,10 @@ export function recordPending(
   const pending: PendingTurn = {
     turn: { ...turn, owned: situation.previous?.turn.owned },
     list: plan.list === situation.previous?.sent ? [] : plan.list.tools,
-    added: plan.changes.slice(-1).flatMap(({ added, returned, removed }) => [...added, ...returned, ...removed]),
+    added: plan.changes
+      .slice(-1)
+      .flatMap(({ added, returned, removed }) => [...added, ...returned, ...removed])
+      .filter((tool) => !holds(plan.list, tool)),
   };
   return store.set(caller.scope, keys.pending(link), JSON.stringify(pending), TURN_LIFETIME);
 }

@@ -4,6 +4,7 @@ import { fieldsOf, listOf, textOf, type Fields } from '../../json/values.ts';
 import type { Passes, StreamEvent } from '../api.ts';
 import { GuardedReply } from '../guarded-reply.ts';
 import { markOf } from '../history.ts';
+import { StreamedText } from '../streamed-text.ts';
 import { errorBody } from './errors.ts';
 import { saidIn } from './said.ts';
 import { readUsage } from './usage.ts';
@@ -17,8 +18,7 @@ export class MessagesReply extends GuardedReply {
   passes: Passes | undefined;
   /** With the text of a stream left out. */
   readonly #blocks: Fields[] = [];
-  /** A stream's text, still in its JSON spelling. */
-  #undecoded = '';
+  readonly #streamed = new StreamedText();
   #text = '';
   #counts: Fields = {};
   #openingCounts: Fields | undefined;
@@ -48,7 +48,7 @@ export class MessagesReply extends GuardedReply {
 
   protected readEvent(data: string): string {
     const plain = data.length < MAX_PLAIN_LENGTH && PLAIN_DELTA.exec(data);
-    if (plain) this.#undecoded += plain[1] ?? '';
+    if (plain) this.#streamed.add(plain[1] ?? '');
     else this.#read(fieldsOf(JSON.parse(decodeBytes(data))));
     return data;
   }
@@ -89,12 +89,6 @@ export class MessagesReply extends GuardedReply {
   }
 
   #decode(): void {
-    const text = decodeBytes(this.#undecoded);
-    this.#undecoded = '';
-    try {
-      if (text) this.#text += JSON.parse(`"${text}"`) as string;
-    } catch {
-      // Text that is not JSON reached the app as it was. It only goes unrecognised in the next turn.
-    }
+    this.#text += this.#streamed.take();
   }
 }

@@ -6,14 +6,22 @@ export function snakeCase(name: string): string {
   return name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 }
 
+/** Of names in this code, never of a request's. */
+const snakeNames = new Map<string, string>();
+
+function snakeName(name: string): string {
+  if (!snakeNames.has(name)) snakeNames.set(name, snakeCase(name));
+  return snakeNames.get(name)!;
+}
+
 export function memberOf(members: Members, name: string): Member | undefined {
-  const [camel, snake] = [members.get(name), members.get(snakeCase(name))];
+  const [camel, snake] = [members.get(name), members.get(snakeName(name))];
   if (camel && snake && camel !== snake) throw new Unreadable('duplicate-member');
   return camel ?? snake;
 }
 
 export function fieldOf(fields: Fields, name: string): unknown {
-  return fields[name] ?? fields[snakeCase(name)];
+  return fields[name] ?? fields[snakeName(name)];
 }
 
 export function isObjectAt({ bytes }: Json, { start }: Span): boolean {

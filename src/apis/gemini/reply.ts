@@ -4,9 +4,14 @@ import { countOf, fieldsOf, listOf, textOf, type Fields } from '../../json/value
 import type { StreamEvent } from '../api.ts';
 import { GuardedReply } from '../guarded-reply.ts';
 import { markOf, type Said } from '../history.ts';
+import { StreamedText } from '../streamed-text.ts';
 import { asCommonMark, callsIn, partsOf, saidIn } from './content.ts';
 import { errorBody } from './errors.ts';
 import { fieldOf } from './members.ts';
+
+/** A chunk with none of these and a lone text part need not be parsed. The last chunk repeats its usage. */
+const NOTEWORTHY = /"(?:function_?[cC]all"|finish_?[rR]eason"|error"|index"\s*:\s*[1-9])/;
+const LONE_TEXT = /"parts"\s*:\s*\[\s*\{\s*"text"\s*:\s*"([^"\\]*(?:\\.[^"\\]*)*)"\s*\}\s*\]/;
 
 interface Candidate {
   said: Said[];
@@ -16,6 +21,7 @@ interface Candidate {
 /** A whole reply and a chunk of a stream have the same shape. */
 export class GeminiReply extends GuardedReply {
   readonly streamsJson: boolean;
+  readonly #text = new StreamedText();
   readonly #candidates = new Map<number, Candidate>();
 
   constructor(lent: ReadonlySet<string>, streamsJson: boolean) {
@@ -24,6 +30,7 @@ export class GeminiReply extends GuardedReply {
   }
 
   marks(): string[] {
+    this.#takeText();
     return [...this.#candidates.values()].flatMap(({ said }) => markOf(said) ?? []).map(asCommonMark);
   }
 
@@ -38,11 +45,19 @@ export class GeminiReply extends GuardedReply {
   }
 
   protected readEvent(data: string): string {
-    this.#read(data, false);
+    const text = this.#candidates.size === 1 && !NOTEWORTHY.test(data) ? LONE_TEXT.exec(data)?.[1] : undefined;
+    if (text === undefined) this.#read(data, false);
+    else this.#text.add(text);
     return data;
   }
 
+  #takeText(): void {
+    const text = this.#text.take();
+    if (text) this.#candidates.get(0)?.said.push({ text });
+  }
+
   #read(binary: string, whole: boolean): void {
+    this.#takeText();
     for (const chunk of listOf([JSON.parse(decodeBytes(binary))].flat())) {
       for (const [position, candidate] of listOf(chunk.candidates).entries()) this.#readCandidate(candidate, position);
       if (chunk.error) this.failed = true;

@@ -4,6 +4,7 @@ import { countOf, fieldsOf, listOf, textOf, type Fields } from '../../json/value
 import type { StreamEvent } from '../api.ts';
 import { GuardedReply } from '../guarded-reply.ts';
 import { contentText, markOf } from '../history.ts';
+import { StreamedText } from '../streamed-text.ts';
 import { errorBody } from './errors.ts';
 import { readUsage } from './usage.ts';
 
@@ -24,8 +25,7 @@ interface Alternative {
 export class ChatReply extends GuardedReply {
   readonly #hidesUsage: boolean;
   readonly #alternatives = new Map<number, Alternative>();
-  /** Text of the first choice that is still in its JSON spelling. */
-  #undecoded = '';
+  readonly #streamed = new StreamedText();
 
   /** `hidesUsage`: toolpin asked for the usage chunk, and the app does not expect it. */
   constructor(lent: ReadonlySet<string>, hidesUsage: boolean) {
@@ -56,7 +56,7 @@ export class ChatReply extends GuardedReply {
 
   protected readEvent(data: string): string | undefined {
     if (data.startsWith('[DONE]')) this.finished = true;
-    else if (data.length < MAX_PLAIN_LENGTH && !NOTEWORTHY.test(data)) this.#undecoded += CONTENT.exec(data)?.[1] ?? '';
+    else if (data.length < MAX_PLAIN_LENGTH && !NOTEWORTHY.test(data)) this.#streamed.add(CONTENT.exec(data)?.[1] ?? '');
     else {
       const chunk = this.#read(data, 'delta');
       if (this.#hidesUsage && chunk.usage && !chunk.error && listOf(chunk.choices).length === 0) return undefined;
@@ -98,13 +98,7 @@ export class ChatReply extends GuardedReply {
   }
 
   #decode(): void {
-    if (!this.#undecoded) return;
-    const text = decodeBytes(this.#undecoded);
-    this.#undecoded = '';
-    try {
-      this.#alternative(0).text += JSON.parse(`"${text}"`) as string;
-    } catch {
-      // Text that is not JSON reached the app as it was. It only goes unrecognised in the next turn.
-    }
+    const text = this.#streamed.take();
+    if (text) this.#alternative(0).text += text;
   }
 }
