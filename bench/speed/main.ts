@@ -11,7 +11,7 @@ import { startProvider } from './provider.ts';
 import { makeTraffic, type Pattern, PATTERNS, type SizeName, SIZES } from './traffic.ts';
 
 const USAGE = `npm run bench -- [--api chat,responses,anthropic,gemini] [--size S,M,L,T] [--pattern ${PATTERNS.join(',')}]
-  [--with floor,portkey,redis] [--seconds 2] [--rounds 3] [--scale 1] [--seed 1] [--chart FILE.svg] [--profile FOLDER]`;
+  [--with floor,portkey,redis] [--seconds 2] [--rounds 3] [--scale 1] [--seed 1] [--paced] [--chart FILE.svg] [--profile FOLDER]`;
 const CONNECTIONS = 16;
 const WARM_UP_SECONDS = 6;
 
@@ -26,6 +26,7 @@ const { values: flags } = parseArgs({
     rounds: text('3'),
     scale: text('1'),
     seed: text('1'),
+    paced: { type: 'boolean', default: false },
     chart: text(),
     profile: text(),
   },
@@ -40,7 +41,7 @@ function chosen<Name extends string>(list: string | undefined, known: readonly N
 }
 
 const others = chosen(flags.with, ['floor', 'portkey', 'redis']);
-const provider = await startProvider();
+const provider = await startProvider(flags.paced);
 
 /** Fresh processes for each row, so that no row gains from the warm-up of another or pays for its garbage. */
 function measure(api: FormatName, size: SizeName, pattern: Pattern): Promise<Row> {

@@ -14,17 +14,19 @@ export interface Provider {
   close(): void;
 }
 
-/** A provider that reads nothing and answers at once, so that the proxy in front of it is all that there is to measure. */
-export async function startProvider(): Promise<Provider> {
+/**
+ * A provider that reads nothing and answers at once, so that the proxy in front of it is all that there is to measure.
+ * `paced`: each event leaves in a packet of its own, where otherwise the socket joins them.
+ */
+export async function startProvider(paced: boolean): Promise<Provider> {
   let pieces: string[] = [];
   let streams = false;
 
   async function answer(response: ServerResponse, id: string): Promise<void> {
     response.setHeader('content-type', streams ? 'text/event-stream' : 'application/json');
-    // Each event is a write of its own, as it is from a model.
     for (const piece of pieces.slice(0, -1)) {
       response.write(piece.replaceAll(SERIAL, id));
-      await nextTurn();
+      if (paced) await nextTurn();
     }
     response.end(pieces.at(-1)!.replaceAll(SERIAL, id));
   }

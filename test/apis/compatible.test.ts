@@ -119,7 +119,7 @@ for (const server of ['deepseek', 'openrouter', 'vllm', 'sglang'] as const) {
 
 t.test("Azure: the SDK's deployment path and api-key work, and each key is a scope", async (t) => {
   const azure = await startSimulator();
-  t.teardown(azure.close);
+  t.teardown(() => azure.close());
   const yaml = `mode: always\nupstreams:\n  azure:\n    provider: openai\n    url: ${azure.url}\n    aliases:\n      prod: gpt-5.6-luna\n`;
   const { proxy, reports } = await startConfigured(t, yaml);
   const ask = (apiKey: string, tools) =>
