@@ -8,6 +8,7 @@ import { Journal } from '../src/journal/journal.ts';
 import { KEPT_FILE } from '../src/store/folder.ts';
 import { openStore } from '../src/store/open.ts';
 import { collapse, hit } from '../test/support/report.ts';
+import { MAIN } from '../test/support/process.ts';
 
 const TENANTS = 10_000;
 const DAYS = 31;
@@ -46,7 +47,7 @@ console.log(`store: ${(statSync(join(path, KEPT_FILE)).size / 1e6).toFixed(0)} M
 
 for (const format of ['table', 'csv']) {
   const start = performance.now();
-  const args = ['--import', 'tsx', 'src/cli/main.ts', 'report', '--month', '2026-01', '--format', format];
+  const args = [MAIN, 'report', '--month', '2026-01', '--format', format];
   const { stdout } = spawnSync(process.execPath, args, { env: { TOOLPIN_STORE: path }, maxBuffer: 1e8 });
   const lines = stdout.toString().split('\n').length;
   console.log(`report as ${format}: ${lines} lines in ${((performance.now() - start) / 1000).toFixed(1)} s`);

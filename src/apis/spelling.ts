@@ -1,4 +1,4 @@
-import { decodeBytes, Unreadable, type Members } from '../json/scan.ts';
+import { Unreadable, type Members } from '../json/scan.ts';
 import { fieldsOf, type Fields } from '../json/values.ts';
 
 const LOWER_CASE = /^[a-z_]*$/;
@@ -9,7 +9,7 @@ const DECISIVE =
 /** Go's parser, which many gateways use, takes `Tools` for `tools`. Others do not, so such a body has two meanings. */
 export function refuseOtherCase(root: Members): void {
   for (const key of root.keys()) {
-    if (!LOWER_CASE.test(key) && DECISIVE.test(decodeBytes(key))) throw new Unreadable('duplicate-member');
+    if (!LOWER_CASE.test(key) && DECISIVE.test(key)) throw new Unreadable('duplicate-member');
   }
 }
 

@@ -14,7 +14,7 @@ const SETTINGS_HELP = `
 Settings, from the environment or a .env file in the working folder:
   TOOLPIN_HOST           where both ports listen (127.0.0.1)
   TOOLPIN_PORT           the proxy's port (8787)
-  TOOLPIN_ADMIN_PORT     the port of /metrics, /healthz and /readyz (8788)
+  TOOLPIN_ADMIN_PORT     the port of the status page, /metrics and the API (8788)
   TOOLPIN_OPENAI_URL     what the SDK's base URL would have been (the provider's own)
   TOOLPIN_ANTHROPIC_URL  likewise
   TOOLPIN_GEMINI_URL     likewise

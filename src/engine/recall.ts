@@ -9,6 +9,7 @@ import { pinEntries } from '../pins/catalogue.ts';
 import { isSteady, type Previous, type Situation } from '../pins/situation.ts';
 import { NO_TOOLS, type Tool, type ToolList } from '../pins/tools.ts';
 import type { AgentEntry } from './agents.ts';
+import { agentKeys } from './agent-keys.ts';
 import type { Caller } from './caller.ts';
 import { isNewlyCompacted, loadChanges, vouchFor } from './changes.ts';
 import { keys } from './keys.ts';
@@ -18,7 +19,6 @@ import { keysOfTurn, pickTurn, searchTurns, type FoundTurn } from './turns.ts';
 
 export const DEFAULT_TOKENS_PER_BYTE = 0.25;
 const MAX_COVERING_LISTS = 8;
-const EDGE_BYTES = 96;
 const NO_CHOICES = { recent: [], pin: undefined };
 
 export interface Request {
@@ -43,26 +43,6 @@ export interface Recalled extends Request {
   aliases: string[];
   suspended: ReadonlySet<RewriteKind>;
   situation: Situation;
-}
-
-/** An agent is known by its instructions, or failing that by its opening tools. One with no tools, by either end of its text. */
-function agentKeys({ api, prompt }: Request, chain: Chain): { own: string; aliases: () => string[] } {
-  const { tools, instructions } = prompt;
-  const [first, last] = [instructions[0], instructions.at(-1)];
-  if (!first || !last) return { own: keys.agent(`${api} ${tools.set}`), aliases: () => [] };
-  const edges = [
-    { start: first.start, end: Math.min(first.end, first.start + EDGE_BYTES) },
-    { start: Math.max(last.start, last.end - EDGE_BYTES), end: last.end },
-  ];
-  const text = `${chain.instructions} ${chain.uncachedBytes && chain.checksum(prompt.restated)}`;
-  return {
-    own: keys.agent(`${api} ${text}`),
-    // The text is an alias too, so that an agent whose instructions were edited is still known when its tools change.
-    aliases: () =>
-      (tools.tools.length > 0 ? [text, tools.set] : edges.map((edge) => `edge ${chain.checksum(edge)}`)).map(
-        (identity) => keys.alias(`${api} ${identity}`),
-      ),
-  };
 }
 
 let conversationsBegun = 0;
@@ -121,7 +101,7 @@ export async function recall(state: State, request: Request): Promise<Recalled> 
   const link = links.at(-1)!;
   const turnKeys =
     parent === undefined ? (lastReply ? keysOfTurn(links[0]!, lastReply.mark) : []) : [keys.handle(parent)];
-  const identity = agentKeys(request, chain);
+  const identity = agentKeys(api, prompt, chain);
   const [suspensions, retry, version, ...turnRecords] = await store.get(scope, [
     keys.suspensions(model.name),
     keys.retry(link),

@@ -3,7 +3,7 @@ import type { Cause, Report } from './report.ts';
 
 const ADVICE: Record<Cause, string> = {
   tools_added: 'Name a tenant or pin the full list; defer loading of a library over the cap.',
-  tools_removed: 'Keep the list whole and narrow it with tool_choice, as toolpin does.',
+  tools_removed: 'Keep the list whole, and mask the tool or remove it in-band, as toolpin does.',
   tools_reordered: 'Send the tools in one order and spelling, as toolpin does.',
   tool_edited: "Move what varies out of the tool's definition and into a message.",
   instructions_changed: 'Move the timestamp, or whatever varies, to the end of the input.',

@@ -85,7 +85,9 @@ export function explain(
   if (current.at - old.at >= ttlMs) return { cause: 'expired' };
   const inHistory = history && historyChange(history, old.instructions !== current.instructions);
   if (inHistory?.cause === 'compacted') return inHistory;
-  if (old.sent !== current.sent) return toolChange(before.list, now.list);
+  const inTools = old.sent === current.sent ? undefined : toolChange(before.list, now.list);
+  // A list can be kept, but no list helps where the instructions changed too.
+  if (inTools && (inTools.cause === 'tool_edited' || old.instructions === current.instructions)) return inTools;
   const setting = changedSetting(old, current);
   if (setting) return { cause: 'setting_changed', place: setting, value: current.settings[setting] };
   if (old.instructions === current.instructions) return inHistory;

@@ -4,18 +4,16 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
-import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { keyFingerprint } from '../../src/config/credentials.ts';
 import { startSimulator } from '../../src/simulator/index.ts';
 import { experiment, pinFileOf, startConfigured, writeConfig } from '../support/configured.ts';
 import { localEnv } from '../support/toolpin.ts';
+import { MAIN } from '../support/process.ts';
 
-const MAIN = fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url));
 const { A1, B1 } = experiment();
 
-const launch = (cwd, args, env) =>
-  spawn(process.execPath, ['--import', import.meta.resolve('tsx'), MAIN, ...args.split(' ')], { env, cwd });
+const launch = (cwd, args, env) => spawn(process.execPath, [MAIN, ...args.split(' ')], { env, cwd });
 
 async function run(cwd, args, env = {}) {
   const child = launch(cwd, args, env);

@@ -3,15 +3,13 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
-import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { SETTING_NAMES } from '../../src/config/load.ts';
 import { localEnv } from '../support/toolpin.ts';
-
-const MAIN = fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url));
+import { MAIN } from '../support/process.ts';
 
 function launch(t, args, env, files = {}) {
-  const child = spawn(process.execPath, ['--import', import.meta.resolve('tsx'), MAIN, ...args], {
+  const child = spawn(process.execPath, [MAIN, ...args], {
     env,
     cwd: t.testdir(files),
   });
@@ -34,7 +32,7 @@ async function startUpstream(t) {
 }
 
 t.test('help lists every setting', async (t) => {
-  t.same((await run(t, ['--help'])).stdout.match(/TOOLPIN_\w+/g), SETTING_NAMES);
+  t.same((await run(t, ['--help'])).stdout.match(/(?<=^ {2})TOOLPIN_\w+/gm), SETTING_NAMES);
 });
 
 t.test('a mistyped command is named', async (t) => {

@@ -167,3 +167,15 @@ t.test('an outage is blamed on the provider, and costs masks for no longer than 
     'tool_edited',
   );
 });
+
+t.test('a timestamp is the cause, and the agent one agent, even where the tools vary too', async (t) => {
+  const { talk, clock } = await setup(t, { env: { TOOLPIN_TENANT: 'acme' } });
+  const reports: any[] = [];
+  for (let index = 0; index < 4; index++) {
+    clock.advance(1000);
+    const instructions = `You run the back office.\nIt is ${new Date(clock.now()).toISOString()}.`;
+    reports.push((await talk({ instructions }).say(words(), TOOLS.toSpliced(index, 1))).report);
+  }
+  t.equal(new Set(reports.map(({ agent }) => agent)).size, 1);
+  for (const { miss } of reports.slice(1)) t.match(miss, { cause: 'instructions_changed', place: 'line 2' });
+});

@@ -7,6 +7,7 @@ import { csvField, printJson, printTable } from '../../src/journal/print.ts';
 import { monthlyReport } from '../../src/journal/run-report.ts';
 import { openStore } from '../../src/store/open.ts';
 import { collapse, hit } from '../support/report.ts';
+import { MAIN } from '../support/process.ts';
 
 const path = t.testdir();
 const at = Date.now();
@@ -27,7 +28,7 @@ for (const report of [
 await journal.close();
 
 function toolpin(TOOLPIN_STORE: string, ...args: string[]) {
-  const command = ['--import', 'tsx', 'src/cli/main.ts', 'report', ...args];
+  const command = [MAIN, 'report', ...args];
   return spawnSync(process.execPath, command, { env: { TOOLPIN_STORE }, encoding: 'utf8' });
 }
 

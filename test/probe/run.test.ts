@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { startUpstream } from '../support/upstream.ts';
 import { KEY, probe, simulator } from './setup.ts';
+import { MAIN } from '../support/process.ts';
 
 t.test('states its cost, and sends nothing without consent', async (t) => {
   const { sim, url } = await simulator(t);
@@ -108,9 +108,8 @@ t.test('the command tells a change from a failure by its exit code', async (t) =
   const cwd = t.testdir({ 'baseline.json': (await probe(url)).stdout });
   sim.settings.masks = 'ignore';
   async function run(env) {
-    const main = fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url));
     const args = `probe --url ${url} --model gpt-5.6-luna --pause 0 --yes --baseline baseline.json`.split(' ');
-    const child = spawn(process.execPath, ['--import', import.meta.resolve('tsx'), main, ...args], { env, cwd });
+    const child = spawn(process.execPath, [MAIN, ...args], { env, cwd });
     const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'exit')]);
     return { stdout, stderr, code };
   }

@@ -1,19 +1,18 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import { replay } from '../../src/replay/replay.ts';
 import { openSource } from '../../src/replay/source.ts';
 import { config, env } from './setup.ts';
+import { MAIN } from '../support/process.ts';
 
-const MAIN = fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url));
 const example = readFileSync(new URL('../../examples/requests.jsonl', import.meta.url), 'utf8');
 const zipped = gzipSync(example);
 const cwd = t.testdir({ 'log.jsonl': `${example}oops\n`, 'log.gz': zipped, 'cut.gz': zipped.subarray(0, -200) });
 
 function run(args, input = '') {
-  const command = ['--import', import.meta.resolve('tsx'), MAIN, 'replay', ...args];
+  const command = [MAIN, 'replay', ...args];
   return spawnSync(process.execPath, command, { cwd, env, input, encoding: 'utf8' });
 }
 

@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -12,7 +12,11 @@ import { localEnv } from './toolpin.ts';
 
 type Owner = Pick<Test, 'teardown'>;
 
-const MAIN = fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url));
+const path = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
+
+/** The built command, as users run it. It starts several times as fast as the source does. */
+export const MAIN = path('../../dist/cli/main.js');
+execFileSync(process.execPath, [path('../../scripts/setup.mjs')]);
 
 export function tempFolder(t: Owner) {
   const folder = mkdtempSync(join(tmpdir(), 'toolpin-'));
@@ -26,9 +30,10 @@ export async function until(condition: () => unknown) {
   while (!(await condition())) await sleep(10, undefined, { signal });
 }
 
-/** Runs a TypeScript file in an empty folder, with no environment but `env`. It is killed when the test ends. */
-export function spawnScript(t: Owner, path: string, args: string[], env: Env = {}) {
-  const child = spawn(process.execPath, ['--import', import.meta.resolve('tsx'), path, ...args], {
+/** Runs a script in an empty folder, with no environment but `env`. It is killed when the test ends. */
+export function spawnScript(t: Owner, script: string, args: string[], env: Env = {}) {
+  const loader = script.endsWith('.ts') ? ['--import', import.meta.resolve('tsx')] : [];
+  const child = spawn(process.execPath, [...loader, script, ...args], {
     env,
     cwd: tempFolder(t),
   });

@@ -3,7 +3,7 @@ import { wholeMember } from '../../json/splice.ts';
 import { TOOLS } from './tools.ts';
 
 export const MARKER = 'cache_control';
-const WATCHED = [MARKER, 'type', 'text', 'content', 'role', 'defer_loading'] as const;
+const WATCHED = [MARKER, 'type', 'text', 'content', 'role'] as const;
 type Key = (typeof WATCHED)[number];
 
 /** A request's JSON, with the members that tell its messages and blocks apart found in one pass. */

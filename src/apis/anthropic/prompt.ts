@@ -180,7 +180,7 @@ export class MessagesPrompt implements Prompt {
     const isLoaded = (tool: Tool): boolean => {
       if (tool.maskEntry !== undefined) return true;
       const span = spans[this.tools.tools.findIndex(({ name }) => name === tool.name)];
-      return span !== undefined && !body.json.isTrue(body.get(span, 'defer_loading'));
+      return span !== undefined && !body.json.isTrue(body.json.members(span).get('defer_loading'));
     };
     const markers = addMarker ? [forOpening] : onTools;
     const places = list.tools.flatMap((tool, index) => (markers.length > 0 && isLoaded(tool) ? [index] : []));
