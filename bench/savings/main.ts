@@ -7,7 +7,14 @@ import { chat, responses } from './clients/openai.ts';
 import { formatScores, formatTrace } from './print.ts';
 import { runArm } from './run.ts';
 import { armsNeeded, type Runs, type Score, score, verdicts } from './score.ts';
-import { type TrafficOptions, trafficOf, withoutLending, type Workload, WORKLOADS } from './workloads.ts';
+import {
+  type TrafficOptions,
+  trafficOf,
+  withAdditions,
+  withoutLending,
+  type Workload,
+  WORKLOADS,
+} from './workloads.ts';
 
 const CLIENTS = {
   responses,
@@ -94,8 +101,8 @@ async function measure(workload: Workload): Promise<Score> {
 const scores: Score[] = [];
 for (const workload of WORKLOADS) {
   if (!options.workload.includes(workload.name)) continue;
-  const { ordersOnly, targets } = CLIENTS[options.api];
-  const general = ordersOnly || targets ? withoutLending(workload) : workload;
+  const { ordersOnly, addsInBand, targets } = CLIENTS[options.api];
+  const general = ordersOnly || targets ? withoutLending(workload) : addsInBand ? withAdditions(workload) : workload;
   scores.push(await measure({ ...general, targets: { ...general.targets, ...targets?.[workload.name] } }));
 }
 

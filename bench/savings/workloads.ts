@@ -140,3 +140,8 @@ export function trafficOf(workload: Workload, options: TrafficOptions): Traffic 
   });
   return generateTraffic(app, random, options);
 }
+
+/** With in-band additions, a conversation that only gains tools needs no tenant. */
+export function withAdditions(workload: Workload): Workload {
+  return workload.name === 'growing' ? { ...workload, targets: both(workload.targets.tenant) } : workload;
+}

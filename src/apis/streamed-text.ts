@@ -1,5 +1,7 @@
 import { decodeBytes } from '../json/scan.ts';
 
+/** A longer event is parsed, since a regular expression for a string can overflow the stack on it. */
+export const MAX_PLAIN_LENGTH = 16_384;
 /** Each piece is a slice that keeps its whole event alive, so they are not left to pile up. */
 const MAX_PIECES = 64;
 

@@ -29,6 +29,8 @@ export interface Client {
   env?: Record<string, string>;
   /** toolpin cannot lend here, so no target that needs lending applies. */
   ordersOnly?: boolean;
+  /** A tool can be added in-band, so the growing workload has a target to meet with no tenant. */
+  addsInBand?: boolean;
   /** Its own targets, by workload. Those that were set for masks give way to doing no harm. */
   targets?: Record<string, Partial<Workload['targets']>>;
   /** The input bill, in dollars. */

@@ -4,7 +4,7 @@ import { fieldsOf, listOf, textOf, type Fields } from '../../json/values.ts';
 import type { Passes, StreamEvent } from '../api.ts';
 import { GuardedReply } from '../guarded-reply.ts';
 import { markOf } from '../history.ts';
-import { StreamedText } from '../streamed-text.ts';
+import { MAX_PLAIN_LENGTH, StreamedText } from '../streamed-text.ts';
 import { errorBody } from './errors.ts';
 import { saidIn } from './said.ts';
 import { readUsage } from './usage.ts';
@@ -12,7 +12,6 @@ import { readUsage } from './usage.ts';
 /** Nearly every event is one of these deltas, spelled just so, and need not be parsed. */
 const PLAIN_DELTA =
   /^\{"type":"content_block_delta","index":\d+,"delta":\{"type":"(?:text_delta","text":"([^"\\]*(?:\\.[^"\\]*)*)"|(?:thinking|input_json)_delta","\w+":"[^"\\]*(?:\\.[^"\\]*)*")\}\s*\}\s*$/;
-const MAX_PLAIN_LENGTH = 4096;
 
 export class MessagesReply extends GuardedReply {
   passes: Passes | undefined;

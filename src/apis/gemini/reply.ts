@@ -4,7 +4,7 @@ import { countOf, fieldsOf, listOf, textOf, type Fields } from '../../json/value
 import type { StreamEvent } from '../api.ts';
 import { GuardedReply } from '../guarded-reply.ts';
 import { markOf, type Said } from '../history.ts';
-import { StreamedText } from '../streamed-text.ts';
+import { MAX_PLAIN_LENGTH, StreamedText } from '../streamed-text.ts';
 import { asCommonMark, callsIn, partsOf, saidIn } from './content.ts';
 import { errorBody } from './errors.ts';
 import { fieldOf } from './members.ts';
@@ -45,7 +45,10 @@ export class GeminiReply extends GuardedReply {
   }
 
   protected readEvent(data: string): string {
-    const text = this.#candidates.size === 1 && !NOTEWORTHY.test(data) ? LONE_TEXT.exec(data)?.[1] : undefined;
+    const text =
+      this.#candidates.size === 1 && data.length < MAX_PLAIN_LENGTH && !NOTEWORTHY.test(data)
+        ? LONE_TEXT.exec(data)?.[1]
+        : undefined;
     if (text === undefined) this.#read(data, false);
     else this.#text.add(text);
     return data;

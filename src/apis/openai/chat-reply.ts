@@ -4,15 +4,13 @@ import { countOf, fieldsOf, listOf, textOf, type Fields } from '../../json/value
 import type { StreamEvent } from '../api.ts';
 import { GuardedReply } from '../guarded-reply.ts';
 import { contentText, markOf } from '../history.ts';
-import { StreamedText } from '../streamed-text.ts';
+import { MAX_PLAIN_LENGTH, StreamedText } from '../streamed-text.ts';
 import { errorBody } from './errors.ts';
 import { readUsage } from './usage.ts';
 
 /** A chunk without any of these is a piece of the first choice's text, and need not be parsed. */
 const NOTEWORTHY = /"(?:tool_calls"|error"|usage"\s*:\s*\{|finish_reason"\s*:\s*"|index"\s*:\s*[1-9])/;
 const CONTENT = /"content"\s*:\s*"([^"\\]*(?:\\.[^"\\]*)*)"/;
-/** Millions of escapes would overflow the stack of `CONTENT`. */
-const MAX_PLAIN_LENGTH = 2 ** 16;
 
 interface Alternative {
   callId: string | undefined;
@@ -56,7 +54,8 @@ export class ChatReply extends GuardedReply {
 
   protected readEvent(data: string): string | undefined {
     if (data.startsWith('[DONE]')) this.finished = true;
-    else if (data.length < MAX_PLAIN_LENGTH && !NOTEWORTHY.test(data)) this.#streamed.add(CONTENT.exec(data)?.[1] ?? '');
+    else if (data.length < MAX_PLAIN_LENGTH && !NOTEWORTHY.test(data))
+      this.#streamed.add(CONTENT.exec(data)?.[1] ?? '');
     else {
       const chunk = this.#read(data, 'delta');
       if (this.#hidesUsage && chunk.usage && !chunk.error && listOf(chunk.choices).length === 0) return undefined;
