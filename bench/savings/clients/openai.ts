@@ -56,6 +56,7 @@ function openaiClient(dialect: Dialect): Client {
 }
 
 export const responses = openaiClient({
+  addsInBand: true,
   path: '/v1/responses',
   historyKey: 'input',
   textPart: 'input_text',
