@@ -25,3 +25,23 @@ export function within<T>(ms: number, work: Promise<T>): Promise<T> {
     );
   });
 }
+
+export const RECALL_DEADLINE_MS = 30;
+export const RECORD_DEADLINE_MS = 15;
+/** All that one request may wait for the store, a little short of the 50 ms that is promised. */
+const STORE_WAIT_MS = 45;
+
+/** One request's allowance of time for the store. */
+export class Patience {
+  #leftMs = STORE_WAIT_MS;
+
+  /** Rejects if `work` fails, or takes more than `ms` or than is left. */
+  async waitFor<T>(work: Promise<T>, ms = STORE_WAIT_MS): Promise<T> {
+    const start = performance.now();
+    try {
+      return await within(Math.max(0, Math.min(ms, this.#leftMs)), work);
+    } finally {
+      this.#leftMs -= performance.now() - start;
+    }
+  }
+}

@@ -6,9 +6,8 @@ import { addUsage } from '../apis/usage.ts';
 import { Unreadable } from '../json/scan.ts';
 import { splice } from '../json/splice.ts';
 import { isPlannedOpeningWarm } from '../ledger/outcome.ts';
-import type { Report, Usage } from '../ledger/report.ts';
-import { requestedModel, resolveModel, type Model } from '../models/model.ts';
-import { inputCost } from '../models/prices.ts';
+import type { Usage } from '../ledger/report.ts';
+import { requestedModel, resolveModel, withLifetime, type Model } from '../models/model.ts';
 import { filedList } from '../pin-files/pin-file.ts';
 import { isCommitted } from '../pins/in-band.ts';
 import { ownPlan, type Plan, type Way } from '../pins/plan.ts';
@@ -17,16 +16,13 @@ import { NO_TOOLS } from '../pins/tools.ts';
 import { account, type Findings } from './account.ts';
 import { assess, type Assessment } from './assess.ts';
 import type { Caller } from './caller.ts';
-import { BACKGROUND_DEADLINE_MS, within } from './deadline.ts';
-import { keys } from './keys.ts';
+import { conclude, forget, weigh } from './conclude.ts';
+import { Patience, RECALL_DEADLINE_MS, RECORD_DEADLINE_MS } from './deadline.ts';
+import { describeFault } from './fault.ts';
 import { recall, type Recalled } from './recall.ts';
-import { record, recordHandles, recordPending, stopLending } from './record.ts';
+import { recordHandles, recordPending } from './record.ts';
 import type { State } from './state.ts';
-
-/** Together these keep a request from waiting more than 50 ms for the store. */
-export const RECALL_DEADLINE_MS = 30;
-export const RECORD_DEADLINE_MS = 15;
-const STORE_WAIT_MS = 50;
+import { plainBill, unjudged, type Summary } from './summary.ts';
 
 const EVERY_KIND: ReadonlySet<RewriteKind> = new Set(['mask', 'in-band', 'order', 'breakpoint', 'usage']);
 
@@ -35,32 +31,8 @@ export interface Engine {
   log: Logger;
 }
 
-/** The part of a report that does not depend on how the request travelled. */
-export type Summary = Findings &
-  Pick<
-    Report,
-    'model' | 'agent' | 'mode' | 'holdout' | 'plan' | 'reason' | 'usage' | 'lentTools' | 'blockedCalls' | 'fallback'
-  >;
-
-/** The model as it serves a request whose markers ask for the longer lifetime. */
-function withLifetime(model: Model, ttlMs: number | undefined): Model {
-  if (ttlMs === undefined) return model;
-  const { name, capabilities, tariff } = model;
-  return {
-    name,
-    capabilities: { ...capabilities, ttlMs },
-    tariff: tariff && ((tokens) => ({ ...tariff(tokens), write: tariff(tokens).writeLong })),
-  };
-}
-
 function billedFor(reply: Reply | undefined): Usage | undefined {
   return reply?.passes?.billed ?? reply?.usage;
-}
-
-/** What is safe to log of an error: its message might quote a prompt or a URL. */
-export function describeFault(error: unknown): { fault: string; where: string | undefined } {
-  const { code, name, stack } = error as NodeJS.ErrnoException;
-  return { fault: code ?? name, where: /^ {4}at (.+:\d+:\d+\)?)$/m.exec(stack ?? '')?.[1] };
 }
 
 /**
@@ -83,7 +55,6 @@ export class Exchange {
   #assessment: Assessment | undefined;
   #recorded: Promise<unknown> | undefined;
   #fallback: string | undefined;
-  /** What was refused, to be suspended once the app's own request proves to be fine. */
   #refused: RewriteKind | undefined;
   #mayHaveCaused: Rewrite['mayHaveCaused'];
   #withheld: Reply | undefined;
@@ -92,7 +63,7 @@ export class Exchange {
   #way: Way = 'mask';
   #openingWarm = false;
   #pending = false;
-  #storeIsSlow = false;
+  readonly #patience = new Patience();
   #tied: Tied | undefined;
 
   constructor(engine: Engine, caller: Caller, api: Api) {
@@ -113,7 +84,6 @@ export class Exchange {
     const caller = this.#caller;
     let failure = 'internal-error';
     let prompt: Prompt | undefined;
-    let startedAt = performance.now();
     try {
       const api = this.#api.rehearses ?? this.#api;
       prompt = api.read(body, path, headers);
@@ -122,10 +92,9 @@ export class Exchange {
       const model = (this.#model = withLifetime(resolveModel(caller.upstream, requested, now), prompt.longTtlMs));
       const filed = filedList(caller.pinFiles ?? [], api, prompt.tools);
       failure = 'store-down';
-      startedAt = performance.now();
-      const recalled = await within(
-        RECALL_DEADLINE_MS,
+      const recalled = await this.#patience.waitFor(
         recall(state, { caller, api: api.name, prompt, model, now, filed }),
+        RECALL_DEADLINE_MS,
       );
       failure = 'internal-error';
       this.#use(recalled, plan(recalled.situation), recalled.suspended);
@@ -137,13 +106,13 @@ export class Exchange {
       if (!(error instanceof Unreadable) && failure !== 'store-down') this.#fault(error);
       if (prompt && failure === 'store-down') this.#dropCarried(prompt);
     }
-    if (caller.run) await this.#tie(caller.run, prompt, startedAt);
+    if (caller.run) await this.#tie(caller.run, prompt);
   }
 
   /** In place of `prepare`, for a request that is not to be read. */
   async passUnread(reason: string): Promise<void> {
     this.skip(reason);
-    if (this.#caller.run) await this.#tie(this.#caller.run, undefined, performance.now());
+    if (this.#caller.run) await this.#tie(this.#caller.run, undefined);
   }
 
   /** Sends the app's request as it is, without looking at it. */
@@ -192,28 +161,19 @@ export class Exchange {
     const { plan, reply } = this;
     const recalled = this.#recalled;
     const billed = addUsage(billedFor(this.#withheld), billedFor(reply));
-    const tariff = this.#model?.tariff;
-    const paid = billed && tariff && inputCost(billed, tariff(billed.input));
-    let findings: Findings = {
-      outcome: 'unknown',
-      warm: false,
-      rollout: false,
-      expectedTokens: 0,
-      miss: undefined,
-      bill: paid === undefined ? undefined : { paid, direct: paid, auto: paid, withTenant: paid },
-    };
+    let findings: Findings | undefined;
     try {
       if (recalled && !this.#api.rehearses) this.#tidy(recalled, accepted);
       if (recalled && this.#assessment && reply.usage && billed) {
         findings = await account(this.#engine.state, recalled, plan, this.#assessment, reply.usage, billed);
-        await this.#weigh(recalled, findings);
+        if (this.kinds[0]?.kind === this.#way && reply.blockedCalls === 0)
+          await weigh(this.#engine.state, recalled, this.#way, findings);
       }
     } catch (error) {
       this.#fault(error);
     }
-    if (!accepted || reply.failed || reply.blockedCalls > 0) {
-      findings = { ...findings, outcome: 'error', warm: false, rollout: false, expectedTokens: 0, miss: undefined };
-    }
+    findings ??= unjudged('unknown', plainBill(billed, this.#model?.tariff));
+    if (!accepted || reply.failed || reply.blockedCalls > 0) findings = unjudged('error', findings.bill);
     return {
       model: this.#model?.name ?? '',
       agent: recalled?.entry.key.slice(1, 9),
@@ -249,7 +209,7 @@ export class Exchange {
   }
 
   /** Tells the run what is offered before the request goes out, since a stream shows its calls before it ends. */
-  async #tie(run: string, prompt: Prompt | undefined, startedAt: number): Promise<void> {
+  async #tie(run: string, prompt: Prompt | undefined): Promise<void> {
     if (this.#api.rehearses) return;
     const recalled = this.#recalled;
     const memory = recalled && { previous: recalled.situation.previous, instructions: recalled.instructions };
@@ -260,9 +220,7 @@ export class Exchange {
       this.#fault(error);
       this.#tied = tie?.observe(run, undefined, undefined);
     }
-    const left = (): number => Math.max(0, startedAt + STORE_WAIT_MS - performance.now());
-    if (this.#tied) await within(left(), this.#tied.written).catch(() => undefined);
-    if (left() < RECORD_DEADLINE_MS) this.#storeIsSlow = true;
+    if (this.#tied) await this.#patience.waitFor(this.#tied.written).catch(() => undefined);
   }
 
   /** The changes that toolpin left in a compaction would make the app's own request an error. */
@@ -283,9 +241,8 @@ export class Exchange {
     );
     this.#pending = true;
     try {
-      await within(RECORD_DEADLINE_MS, pending);
+      await this.#patience.waitFor(pending, RECORD_DEADLINE_MS);
     } catch {
-      this.#storeIsSlow = true;
       if (!isCommitted(recalled.situation)) this.#fallBack('store-down');
     }
   }
@@ -293,37 +250,22 @@ export class Exchange {
   async #record(): Promise<void> {
     const recalled = this.#recalled;
     if (!recalled || this.#api.rehearses) return;
-    const { state } = this.#engine;
-    const { plan, reply } = this;
-    const { scope } = this.#caller;
-    const { situation, model } = recalled;
-    const ignored = this.#withheld !== undefined || reply.blockedCalls > 0;
-    const writes: Promise<unknown>[] = [];
     try {
-      if (ignored)
-        writes.push(stopLending(state, recalled), state.suspensions.strike(scope, model.name, this.#way, 'ignored'));
-      if (this.#refused) writes.push(state.suspensions.suspend(scope, model.name, this.#refused));
-      if (reply.usage && model.capabilities.omitsZeroCached) reply.usage.cached ??= 0;
-      // A reply with nothing in it, such as a page of HTML, does not show that the provider took the tools.
-      if (reply.usage || reply.marks().length > 0 || (reply.handles.length > 0 && !reply.failed)) {
-        const gaveUp = plan.reason === 'not-paying' && situation.previous?.turn.lent;
-        const stopped = ignored ? 'mask-ignored' : gaveUp ? plan.reason : undefined;
-        const assessment = assess(
-          recalled,
-          { plan, openingWarm: this.#openingWarm, stopped, passes: reply.passes },
-          reply.usage,
-        );
-        if (this.#withheld?.usage) assessment.lesson.debt += inputCost(this.#withheld.usage, situation.rates);
-        assessment.turn.conversation = this.#tied?.conversation;
-        this.#assessment = assessment;
-        writes.push(record(state, recalled, plan, reply, assessment));
-      }
+      const { assessment, written } = conclude(this.#engine.state, recalled, {
+        plan: this.plan,
+        reply: this.reply,
+        openingWarm: this.#openingWarm,
+        way: this.#way,
+        refused: this.#refused,
+        withheld: this.#withheld,
+        conversation: this.#tied?.conversation,
+      });
+      this.#assessment = assessment;
+      // A store that fails costs the next turn its cache, and this one nothing.
+      await this.#patience.waitFor(written, RECORD_DEADLINE_MS).catch(() => undefined);
     } catch (error) {
       this.#fault(error);
     }
-    // A store that fails costs the next turn its cache, and this one nothing.
-    const written = Promise.all(writes).catch(() => undefined);
-    if (!this.#storeIsSlow) await within(RECORD_DEADLINE_MS, written).catch(() => undefined);
   }
 
   /** The conversation goes on from a successor as it would from the turn that was steered. */
@@ -339,31 +281,17 @@ export class Exchange {
             ...origin.reply.handles,
             ...handles,
           ]);
-    await within(RECORD_DEADLINE_MS, Promise.all(writes)).catch(() => undefined);
+    await this.#patience.waitFor(Promise.all(writes), RECORD_DEADLINE_MS).catch(() => undefined);
   }
 
-  /** Removes what stood only for the time of this request. */
-  #tidy({ link, situation }: Recalled, accepted: boolean): void {
-    const forget = (key: string): void =>
-      void this.#engine.state.store.delete(this.#caller.scope, key).catch(() => undefined);
+  #tidy(recalled: Recalled, accepted: boolean): void {
+    const { state } = this.#engine;
     const refused = !accepted && this.#recorded === undefined;
     // Of a reply that was cut, the app may keep less than was relayed, and then only this record finds the change.
-    const whole = accepted && !this.reply.failed && this.reply.marks().length > 0;
-    if (this.#pending && (refused || this.#fallback !== undefined || whole)) forget(keys.pending(link));
+    const isWhole = (): boolean => accepted && !this.reply.failed && this.reply.marks().length > 0;
+    if (this.#pending && (refused || this.#fallback !== undefined || isWhole())) forget(state, recalled, 'pending');
     // Thinking that is bound to toolpin's changes makes the app's own request fail, so the next try is planned again.
-    if (situation.isRetry && refused) forget(keys.retry(link));
-  }
-
-  /** A rewrite that keeps missing with no cause on the app's side is not worth its lent tokens. */
-  async #weigh({ model }: Recalled, { outcome, miss }: Findings): Promise<void> {
-    const { suspensions } = this.#engine.state;
-    const kind = this.kinds[0]?.kind;
-    if (kind !== this.#way || this.reply.blockedCalls > 0) return;
-    if (outcome === 'hit') suspensions.worked(this.#caller.scope, model.name, kind);
-    else if (outcome === 'collapse' && miss?.cause === 'provider') {
-      const strike = suspensions.strike(this.#caller.scope, model.name, kind, 'missing');
-      await within(BACKGROUND_DEADLINE_MS, strike).catch(() => undefined);
-    }
+    if (recalled.situation.isRetry && refused) forget(state, recalled, 'retry');
   }
 
   #fault(error: unknown): void {

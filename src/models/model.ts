@@ -36,3 +36,14 @@ export function resolveModel(upstream: Upstream, requested: string, now: number)
   }
   return model;
 }
+
+/** The model as it serves a request whose markers ask for the longer lifetime. */
+export function withLifetime(model: Model, ttlMs: number | undefined): Model {
+  if (ttlMs === undefined) return model;
+  const { name, capabilities, tariff } = model;
+  return {
+    name,
+    capabilities: { ...capabilities, ttlMs },
+    tariff: tariff && ((tokens) => ({ ...tariff(tokens), write: tariff(tokens).writeLong })),
+  };
+}

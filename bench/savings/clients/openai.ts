@@ -8,6 +8,7 @@ const DOLLARS_PER_MILLION = { input: 2, read: 0.2, write: 2.5 };
 /** Where the Responses and Chat APIs differ. */
 interface Dialect {
   path: string;
+  addsInBand?: boolean;
   historyKey: string;
   textPart: string;
   tool: (fields: object) => object;
@@ -30,6 +31,7 @@ function openaiClient(dialect: Dialect): Client {
   }
 
   return {
+    addsInBand: dialect.addsInBand,
     paths: { direct: dialect.path, proxied: dialect.path },
     headers: { authorization: 'Bearer sk-benchmark', 'content-type': 'application/json' },
     price({ input, cached, written }) {
