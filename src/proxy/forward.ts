@@ -1,7 +1,7 @@
 import type { Retrieval } from '../apis/api.ts';
 import type { Caller } from '../engine/caller.ts';
-import { within } from '../engine/deadline.ts';
-import { RECALL_DEADLINE_MS, type Engine } from '../engine/exchange.ts';
+import { RECALL_DEADLINE_MS, within } from '../engine/deadline.ts';
+import type { Engine } from '../engine/exchange.ts';
 import { keys } from '../engine/keys.ts';
 import { decodeTurn } from '../engine/turns.ts';
 import { ProxyError } from './errors.ts';

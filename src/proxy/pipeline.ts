@@ -5,7 +5,9 @@ import { DIALECTS } from '../apis/dialects.ts';
 import type { SocketApi } from '../apis/socket.ts';
 import type { Config } from '../config/config.ts';
 import type { Caller } from '../engine/caller.ts';
-import { describeFault, Exchange, type Engine, type Summary } from '../engine/exchange.ts';
+import { Exchange, type Engine } from '../engine/exchange.ts';
+import { describeFault } from '../engine/fault.ts';
+import { unjudged, type Summary } from '../engine/summary.ts';
 import type { Report } from '../ledger/report.ts';
 import { decodeBody, isEncoded, NO_ROOM, readBody, streamBody } from './body.ts';
 import { MAX_BUFFERED_FOR_REQUESTS, Share } from './buffers.ts';
@@ -173,15 +175,10 @@ function unread(config: Config, accepted: boolean): Summary {
     holdout: false,
     plan: 'untouched',
     reason: 'unknown-api',
-    outcome: accepted ? 'unknown' : 'error',
-    warm: false,
-    rollout: false,
     usage: undefined,
-    expectedTokens: 0,
-    miss: undefined,
-    bill: undefined,
     lentTools: 0,
     blockedCalls: 0,
     fallback: undefined,
+    ...unjudged(accepted ? 'unknown' : 'error', undefined),
   };
 }

@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import type { Dispatcher } from 'undici';
 import { HOUR } from '../clock.ts';
 import type { Config } from '../config/config.ts';
-import { describeFault } from '../engine/exchange.ts';
+import { describeFault } from '../engine/fault.ts';
 import type { State } from '../engine/state.ts';
 import type { Report } from '../ledger/report.ts';
 import { handle, type Proxy } from './pipeline.ts';
