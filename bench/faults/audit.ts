@@ -5,6 +5,8 @@ import { eventsIn } from './endpoints.ts';
 import { PAGE } from './link.ts';
 import { isLossy, type Served, type Trial } from './trial.ts';
 
+export type Tokens = Record<'tenant' | 'kind', string> & Record<'simulated' | 'silent' | 'cut' | 'counted', number>;
+
 const COUNTERS: Record<keyof Usage, string[]> = {
   input: ['input_tokens_total', 'unmeasured_input_tokens_total'],
   cached: ['cached_tokens_total'],
@@ -64,7 +66,7 @@ const sum = (served: readonly Served[], kind: keyof Usage): number =>
 const shownIn = ({ served }: Trial): Served[] => served.filter(({ silent }) => !silent);
 
 /** For each kind of token: the simulator's count, the parts of it that toolpin could not or may not have seen, and toolpin's. */
-export function tokensOf(trials: readonly Trial[], scrapes: string, tenant: string) {
+export function tokensOf(trials: readonly Trial[], scrapes: string, tenant: string): Tokens[] {
   const own = trials.filter((trial) => trial.tenant === tenant);
   const served = own.flatMap((trial) => trial.served);
   return (Object.keys(COUNTERS) as (keyof Usage)[]).map((kind) => ({

@@ -14,9 +14,19 @@ const ON_DISK = 2;
 const settings = (mode: string): string =>
   `mode: ${mode}\nupstreams:\n  gemini:\n    capabilities:\n      masks: true\n`;
 
-export type Fleet = Awaited<ReturnType<typeof startFleet>>;
+export interface Fleet extends Record<
+  'freezeRedis' | 'restartRedis' | 'fillDisk' | 'reload',
+  (ms: number) => Promise<void>
+> {
+  replicas: Replica[];
+  /** Those that were stopped, with their last counters. */
+  retired: { replica: Replica; scrape: string }[];
+  hasSmallDisk: boolean;
+  originFor(conversation: number): string;
+  restartInTurn(count: number): Promise<void>;
+}
 
-export async function startFleet(owner: Owner, link: Link, load: Load) {
+export async function startFleet(owner: Owner, link: Link, load: Load): Promise<Fleet> {
   let redis = await startRedis(owner);
   const config = join(tempFolder(owner), 'toolpin.yaml');
   writeFileSync(config, settings('always'));
@@ -31,7 +41,7 @@ export async function startFleet(owner: Owner, link: Link, load: Load) {
       TOOLPIN_ALERT_WEBHOOK: `${link.url}/webhook`,
     });
   const replicas = await Promise.all([0, 1, ON_DISK].map(start));
-  const retired: { replica: Replica; scrape: string }[] = [];
+  const retired: Fleet['retired'] = [];
   let absent: number | undefined;
   let turn = 0;
 

@@ -1,6 +1,6 @@
 // The hop between toolpin and the simulator, which does to each request what its trial says. It is the webhook too.
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -19,12 +19,19 @@ const COMMENTS = `:${' '.repeat(1022)}\n`.repeat(PADDING_BYTES / 1024);
 const SPACES = ' '.repeat(PADDING_BYTES);
 const REFUSAL = { type: 'error', status: 400, error: { message: 'Unknown parameter.' } };
 
-export type Link = Awaited<ReturnType<typeof startLink>>;
+export interface Link {
+  url: string;
+  server: Server;
+  /** Requests and sockets that are open now, and calls to the webhook so far. */
+  counts: { open: number; alerts: number };
+  /** Moves the simulator's records to their trials. */
+  collect: () => void;
+}
 
 const stall = (trial: Trial): Promise<unknown> => trial.stallUntil ?? sleep(STALL_MS);
 const refuses = ({ fault, sent, body }: Trial): boolean => fault === 'refusal' && sent.at(-1) !== body;
 
-export async function startLink(owner: Owner, sim: Simulator, trials: readonly Trial[]) {
+export async function startLink(owner: Owner, sim: Simulator, trials: readonly Trial[]): Promise<Link> {
   const dispatcher = new Agent();
   const counts = { open: 0, alerts: 0 };
   const trialOf = ({ headers }: Pick<IncomingMessage, 'headers'>): Trial => trials[Number(headers[TRIAL_HEADER])]!;
@@ -95,7 +102,10 @@ export async function startLink(owner: Owner, sim: Simulator, trials: readonly T
   }
 
   const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
-    if (request.url === '/webhook') return void counts.alerts++;
+    if (request.url === '/webhook') {
+      counts.alerts++;
+      return;
+    }
     counts.open++;
     response.on('close', () => counts.open--);
     pass(request, response).catch(() => response.destroy());

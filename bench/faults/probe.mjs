@@ -18,7 +18,7 @@ async function holdings(deep) {
   };
 }
 
-const server = createServer(async ({ url }, response) => {
-  response.setHeader('connection', 'close').end(JSON.stringify(await holdings(url === '/deep')));
+const server = createServer(({ url }, response) => {
+  void holdings(url === '/deep').then((held) => response.setHeader('connection', 'close').end(JSON.stringify(held)));
 });
 server.listen(0, '127.0.0.1', () => console.log(JSON.stringify({ probePort: server.address().port }))).unref();

@@ -3,12 +3,12 @@ import { startSimulator } from '../../src/simulator/index.ts';
 import { until } from '../../test/support/process.ts';
 import { metricSum } from '../../test/support/toolpin.ts';
 import { withOwner } from '../owner.ts';
-import { auditLog, auditTrial, isStream, succeeded, tokensOf } from './audit.ts';
+import { auditLog, auditTrial, isStream, succeeded, tokensOf, type Tokens } from './audit.ts';
 import { startFleet, type Fleet } from './fleet.ts';
 import { startLink, type Link } from './link.ts';
 import { Load, TENANTS, waywardModel } from './load.ts';
 import type { Holdings } from './replica.ts';
-import type { Trial } from './trial.ts';
+import type { Fault, Trial } from './trial.ts';
 
 export interface FaultOptions {
   seed: number;
@@ -18,6 +18,16 @@ export interface FaultOptions {
   laps: number;
   /** How many of the three replicas restart. */
   restarts: number;
+}
+
+export interface FaultResults {
+  phases: Record<string, ReturnType<typeof summarise>>;
+  tokens: Tokens[];
+  /** Each replica, before the laps and after each. */
+  rests: Holdings[][];
+  problems: string[];
+  faults: Set<Fault>;
+  hasSmallDisk: boolean;
 }
 
 /** The connection to the webhook and the journal's file come and go. */
@@ -45,7 +55,7 @@ async function atRest(fleet: Fleet, link: Link, load: Load): Promise<Holdings[]>
   return Promise.all(fleet.replicas.map((replica) => replica.holdings('deep')));
 }
 
-export function runFaults({ seed, callers, phaseMs, laps, restarts }: FaultOptions) {
+export function runFaults({ seed, callers, phaseMs, laps, restarts }: FaultOptions): Promise<FaultResults> {
   return withOwner(async (owner) => {
     const sim = await startSimulator({ model: waywardModel });
     owner.teardown(() => sim.close());

@@ -44,7 +44,7 @@ export function damage(dice: Dice, text: string): string {
 }
 
 /** What `JSON.parse` makes of the bytes, or `undefined` if it refuses them. */
-export function parsed(binary: string): any {
+export function parsed(binary: string): unknown {
   try {
     return JSON.parse(Buffer.from(binary, 'latin1').toString());
   } catch {

@@ -1,7 +1,10 @@
 import { EventEmitter } from 'node:events';
+import type { ServerResponse } from 'node:http';
+import type { Dispatcher } from 'undici';
 import type { Reply } from '../../src/apis/api.ts';
 import { Share } from '../../src/proxy/buffers.ts';
 import { relay, type Watch } from '../../src/proxy/relay.ts';
+import type { Call } from '../../src/proxy/send.ts';
 
 /** Takes the place of the app's response, since a socket would join or split the pieces as it pleased. */
 class Recorder extends EventEmitter {
@@ -33,12 +36,12 @@ export async function relayPieces(
   ending: 'end' | 'reset' = 'end',
 ): Promise<{ steps: string[]; whole: string }> {
   const app = new Recorder();
-  const control = { pause() {}, resume() {}, abort() {} };
-  let handler: any;
-  const call: any = {
-    dispatcher: { dispatch: (_options: unknown, given: unknown) => (handler = given) },
+  const control = { pause() {}, resume() {}, abort() {} } as unknown as Dispatcher.DispatchController;
+  let handler!: Required<Dispatcher.DispatchHandler>;
+  const call = {
+    dispatcher: { dispatch: (_options: unknown, given: typeof handler) => (handler = given) },
     upstream: { name: 'fuzz', url: { origin: '' } },
-  };
+  } as unknown as Call;
   const watch: Watch = {
     plan: { name: 'masked', reason: 'fuzz', lent: [] },
     reply,
@@ -51,12 +54,12 @@ export async function relayPieces(
   const share = new Share();
   const done = relay(
     call,
-    app as any,
+    app as unknown as ServerResponse,
     watch,
     { firstByteAt: undefined, requestId: undefined, error: undefined },
     share,
   );
-  handler.onRequestStart(control);
+  handler.onRequestStart(control, {});
   handler.onResponseStart(control, 200, { 'content-type': contentType });
   const steps: string[] = [];
   for (const piece of pieces) {
@@ -64,7 +67,7 @@ export async function relayPieces(
     await settle();
     steps.push(app.text);
   }
-  if (ending === 'end') handler.onResponseEnd();
+  if (ending === 'end') handler.onResponseEnd(control, {});
   else handler.onResponseError(control, new Error('reset'));
   await done;
   share.release();

@@ -6,6 +6,7 @@ import { GeminiReply } from '../../src/apis/gemini/reply.ts';
 import { ChatReply } from '../../src/apis/openai/chat-reply.ts';
 import { ResponsesReply } from '../../src/apis/openai/responses-reply.ts';
 import { encodeBytes } from '../../src/json/scan.ts';
+import { fieldsOf, textOf } from '../../src/json/values.ts';
 import { startSimulator, type Answer, type Simulator } from '../../src/simulator/index.ts';
 import { ENDPOINTS, eventsIn, type Endpoint } from '../faults/endpoints.ts';
 import { Dice, Tally, trying } from './dice.ts';
@@ -65,7 +66,7 @@ const CASES = FRAMINGS.flatMap((framing) =>
 );
 export const STREAM_CASES = CASES.length;
 
-async function generate(sim: Simulator, { format, path, headers }: Endpoint, answer: Answer): Promise<any[]> {
+async function generate(sim: Simulator, { format, path, headers }: Endpoint, answer: Answer): Promise<unknown[]> {
   sim.settings.model = () => answer;
   const extra = format.name === 'chat' ? { stream_options: { include_usage: true } } : {};
   const history = [{ role: 'user', text: 'Hello' } as const];
@@ -76,12 +77,18 @@ async function generate(sim: Simulator, { format, path, headers }: Endpoint, ans
 
 const findingsOf = (reply: Reply): unknown => [reply.usage, reply.marks(), reply.blockedCalls, reply.failed];
 
-async function check(dice: Dice, endpoint: Endpoint, framing: Framing, events: any[], stride: number): Promise<number> {
+async function check(
+  dice: Dice,
+  endpoint: Endpoint,
+  framing: Framing,
+  events: unknown[],
+  stride: number,
+): Promise<number> {
   const frames = events.map((event, index) =>
-    framing.frame(encodeBytes(event === '[DONE]' ? event : JSON.stringify(event)), index, event.type),
+    framing.frame(encodeBytes(event === '[DONE]' ? event : JSON.stringify(event)), index, textOf(fieldsOf(event).type)),
   );
   const input = frames.join('') + (framing.isArray ? ']' : '');
-  const read = (text: string): any[] => (framing.isArray ? JSON.parse(text) : eventsIn(text));
+  const read = (text: string): unknown[] => (framing.isArray ? JSON.parse(text) : eventsIn(text));
   const countIn = (text: string): number => read(framing.isArray ? `${text || '['}]` : text).length;
   async function run(pieces: string[], ending?: 'reset') {
     const reply = REPLIES[endpoint.format.name]!();

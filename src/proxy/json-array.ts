@@ -68,3 +68,8 @@ export class ArrayFilter implements Framing {
     return between + relayed;
   }
 }
+
+/** Whether a text opens an object, and ends before that does. */
+export function isUnclosed(text: string): boolean {
+  return /^\s*\{/.test(text) && new ArrayFilter((object) => object).push(text) === '';
+}

@@ -7,7 +7,7 @@ import { decoderFor, isEncoded, join } from './body.ts';
 import { PIECE_BYTES, type Share } from './buffers.ts';
 import { maskIgnored, overloaded, ProxyError } from './errors.ts';
 import { headersForApp } from './headers.ts';
-import { ArrayFilter } from './json-array.ts';
+import { ArrayFilter, isUnclosed } from './json-array.ts';
 import { send, type Call, type Sink } from './send.ts';
 import { EventFilter, type Framing } from './sse.ts';
 
@@ -50,6 +50,10 @@ function sendHead(app: ServerResponse): void {
   app.write('', 'latin1');
 }
 
+function endedEarly(what: string): ProxyError {
+  return new ProxyError('upstream_cut', `the upstream ended its ${what} early.`);
+}
+
 function passOn(app: ServerResponse, { status, headers }: Head): Delivery {
   app.writeHead(status, headers);
   if (headers['content-length'] === undefined) sendHead(app);
@@ -81,6 +85,8 @@ function gather(app: ServerResponse, { status, headers }: Head, watch: Watch, re
         if (watch.refusedRewrite(status, body.toString('latin1'))) return 'again';
       } else {
         const edits = reply.body(new Json(body));
+        // Half a reply may name a lent tool only because it echoes the list, which is no reason to run it again.
+        if (reply.blockedCalls > 0 && isUnclosed(body.toString('latin1'))) throw endedEarly('reply');
         if (reply.blockedCalls > 0 && watch.mayRepeat) {
           watch.repeatAsOwn();
           return 'again';
@@ -152,9 +158,7 @@ function stream(
       let ending: StreamEvent[] = [];
       if (!reply.finished || reply.blockedCalls > 0) {
         const error =
-          reply.blockedCalls > 0
-            ? (watch.withheldError ?? maskIgnored)()
-            : (failure ?? new ProxyError('upstream_cut', 'the upstream ended its stream early.'));
+          reply.blockedCalls > 0 ? (watch.withheldError ?? maskIgnored)() : (failure ?? endedEarly('stream'));
         const providerFailed = reply.failed && reply.blockedCalls === 0;
         ending = reply.end(error);
         if (reply.failed && !providerFailed) trace.error = error;

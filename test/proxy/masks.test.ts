@@ -182,3 +182,11 @@ await t.test('every event and the stored response show the tools and the choice 
   t.equal(shown.length, 8);
   for (const { tools, tool_choice } of shown) t.same([tools, tool_choice], [request.tools, 'required']);
 });
+
+await t.test('a whole reply that ends inside the echoed tools is a cut too, and is not asked for again', async (t) => {
+  const wire = await startWire(t);
+  const request = await dropTool(wire, responses);
+  wire.upstream.next((response) => response.end(JSON.stringify(responses.body(wire.sent())).slice(0, -20)));
+  t.match(await wire.ask(responses.path, request), { status: 502, text: /toolpin_upstream_cut/ });
+  t.equal(wire.upstream.received.length, 2);
+});

@@ -16,7 +16,7 @@ export interface Case {
   expected: RegExp;
   /** Too heavy for the tests. */
   heavy?: boolean;
-  run(rig: Rig): Promise<string | string[]>;
+  run: (rig: Rig) => Promise<string | string[]>;
 }
 
 const CHAT = '/v1/chat/completions';

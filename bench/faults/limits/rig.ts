@@ -1,13 +1,13 @@
 // A toolpin under a memory cap, in front of an upstream that keeps nothing of what it is sent.
 import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { createServer, request, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
+import { createServer, request, type IncomingMessage, type OutgoingHttpHeaders, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { Readable } from 'node:stream';
 import { finished, pipeline } from 'node:stream/promises';
 import { WebSocketServer } from 'ws';
 import { MASKS_ON } from '../../../test/support/formats/gemini.ts';
-import { startReplica, type Owner } from '../replica.ts';
+import { startReplica, type Owner, type Replica } from '../replica.ts';
 
 export const MB = 2 ** 20;
 export const HEAP_MB = 512;
@@ -34,11 +34,17 @@ export interface Ask {
   signal?: AbortSignal;
 }
 
-export type Rig = Awaited<ReturnType<typeof startRig>>;
+export interface Rig {
+  toolpin: Replica;
+  /** `outcome` is the status with the error, plan or reason. `received` is how many bytes reached the upstream. */
+  post: (path: string, body: string | Buffer | Readable, ask?: Ask) => Promise<{ outcome: string; received: number }>;
+  /** Has the system refuse the process more memory, where it can. */
+  cap: () => boolean;
+}
 
-export async function startRig(owner: Owner) {
+export async function startRig(owner: Owner): Promise<Rig> {
   const scripts: (Script | undefined)[] = [];
-  const upstream = createServer(async (incoming, response) => {
+  async function answer(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const { headers, pieces } = scripts[Number(incoming.headers['x-script'])] ?? { pieces: () => [HI] };
     let size = 0;
     try {
@@ -47,7 +53,8 @@ export async function startRig(owner: Owner) {
     } catch {
       // toolpin hung up, as it should past a limit.
     }
-  });
+  }
+  const upstream = createServer((incoming, response) => void answer(incoming, response));
   new WebSocketServer({ server: upstream }).on('connection', (socket) => socket.on('error', () => undefined));
   await once(upstream.listen(0, '127.0.0.1'), 'listening');
   owner.teardown(() => upstream.close().closeAllConnections());
@@ -67,11 +74,10 @@ export async function startRig(owner: Owner) {
     const { 'x-toolpin-plan': plan, 'x-toolpin-reason': reason, 'x-received': received } = incoming.headers;
     const error = /toolpin_(\w+)/i.exec(tail)?.[1]?.toLowerCase();
     return {
-      outcome: `${incoming.statusCode} ${error ?? (plan === 'untouched' ? reason : plan)}`,
+      outcome: `${incoming.statusCode} ${error ?? String(plan === 'untouched' ? reason : plan)}`,
       received: Number(received),
     };
   }
-  /** Has the system refuse the process more memory, where it can. */
   const cap = (): boolean => spawnSync('prlimit', [`--pid=${toolpin.child.pid}`, `--data=${CAP_MB * MB}`]).status === 0;
   return { toolpin, post, cap };
 }
