@@ -4,8 +4,8 @@ import { createServer } from 'node:http';
 import { queryObjects } from 'node:v8';
 
 async function holdings(deep) {
-  const { bufferedBytes } = await import('../../src/proxy/buffers.ts');
-  const { Exchange } = await import('../../src/engine/exchange.ts');
+  const { bufferedBytes } = await import('../../dist/proxy/buffers.js');
+  const { Exchange } = await import('../../dist/engine/exchange.js');
   // This collects all garbage first.
   const requests = deep ? queryObjects(Exchange) : undefined;
   return {

@@ -13,8 +13,10 @@ const STRING = /"(?:[^"\\]|\\[^])*"/g;
 const spanOf = ({ offset, length }: Node): Span => ({ start: offset, end: offset + length });
 const bare = ({ start, end }: Span): Span => ({ start, end });
 const pairsOf = (node: Node): [Node, Node][] => node.children!.map(({ children }) => children as [Node, Node]);
-const repeatsKey = (node: Node): boolean =>
-  new Set(pairsOf(node).map(([key]) => key.value)).size < pairsOf(node).length;
+const nameOf = (text: string, { offset, length }: Node): string =>
+  parsed(text.slice(offset, offset + length)) as string;
+const repeatsKey = (text: string, node: Node): boolean =>
+  new Set(pairsOf(node).map(([key]) => nameOf(text, key))).size < pairsOf(node).length;
 
 function placeOf({ keyStart, start, end, elements }: Member): object {
   return { keyStart, start, end, elements: elements?.map(bare) };
@@ -41,7 +43,7 @@ function checkMembers(json: Json, members: Members, node: Node): void {
     pairs.map(([key, value]) => expectedPlace(key, value)),
   );
   for (const [key, value] of pairs) {
-    if (/^[ -~]*$/.test(key.value)) assert.equal(members.get(key.value)?.start, value.offset);
+    assert.equal(members.get(nameOf(json.text, key))?.start, value.offset);
     checkValue(json, value);
   }
 }
@@ -58,7 +60,7 @@ function checkValue(json: Json, node: Node): void {
   if (node.type !== 'object') {
     assert.equal(json.members(span).size, 0);
     for (const child of node.children ?? []) checkValue(json, child);
-  } else if (repeatsKey(node)) assert.throws(() => json.members(span), Unreadable);
+  } else if (repeatsKey(json.text, node)) assert.throws(() => json.members(span), Unreadable);
   else checkMembers(json, json.members(span), node);
 }
 
@@ -70,7 +72,7 @@ function check(text: string): string {
     root = json.root(WATCHED);
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
-    assert.ok(!tree || repeatsKey(tree), 'a sound object was refused');
+    assert.ok(!tree || repeatsKey(text, tree), 'a sound object was refused');
     return tree ? 'refused for a repeated key' : 'refused by both';
   }
   if (!tree) {
@@ -78,7 +80,7 @@ function check(text: string): string {
     assert.ok(isFields(parsed(text.replace(STRING, '""'))), 'broken grammar was accepted');
     return 'broken only inside a string';
   }
-  assert.ok(!repeatsKey(tree), 'a repeated key was accepted');
+  assert.ok(!repeatsKey(text, tree), 'a repeated key was accepted');
   assert.deepEqual(
     json.sightings.map(({ key, keyStart, start, end, holder }) => ({ key, keyStart, start, end, holder })),
     expectedSightings(text, tree),
