@@ -3,14 +3,26 @@ import type { Credentials } from '../config/config.ts';
 import { keyFingerprint } from '../config/credentials.ts';
 import { ProxyError } from './errors.ts';
 
+/** Each picks one of the accounts that a key may act for. */
+const ACCOUNT_NAMES = 'organization|project|account-id|workspace-id';
+/** Gateways have their own names for a key, and two keys must never share a scope. A browser puts its key in a subprotocol. */
+const CREDENTIAL_HEADER = new RegExp(`(?:key|auth|authorization|token|secret|websocket-protocol|${ACCOUNT_NAMES})$`);
+const NOT_A_CREDENTIAL = /^(?:x-toolpin-|proxy-|sec-(?!websocket-protocol))|idempotency/;
+const CREDENTIAL_PARAMETER = /(?:^|&)[\w-]*(?:key|token)=[^&]*/gi;
 /** A credential header as `name:value`, or a query parameter as `name=value`. */
 const PROVIDER_KEY = /^(?:authorization:(?:bearer +)?|(?:x-|x-goog-)?api-key:|key=)(.*)$/i;
-const ACCOUNT = /^[\w-]*(?:organization|project|account-id):/;
+const ACCOUNT = new RegExp(`^[\\w-]*(?:${ACCOUNT_NAMES}):`);
 
 export interface Principal {
   /** All that tells this caller from another, to be hashed. */
   lines: readonly string[];
   group: string | undefined;
+}
+
+export function credentialOf(headers: IncomingHttpHeaders, query: string | undefined): string[] {
+  const names = Object.keys(headers).filter((name) => CREDENTIAL_HEADER.test(name) && !NOT_A_CREDENTIAL.test(name));
+  const lines = names.sort().map((name) => `${name}:${String(headers[name])}`);
+  return [...lines, ...(query?.match(CREDENTIAL_PARAMETER) ?? []).map((pair) => pair.replace('&', ''))];
 }
 
 function vouchedIdentity(headers: IncomingHttpHeaders, { identity }: Credentials): string | undefined {

@@ -4,17 +4,13 @@ import { pinFilesFor } from '../config/credentials.ts';
 import { scopeName, type Caller } from '../engine/caller.ts';
 import { runIdOf } from '../grants/ids.ts';
 import { digest } from '../hash.ts';
-import { principalOf } from './credential.ts';
+import { credentialOf, principalOf } from './credential.ts';
 import { ProxyError } from './errors.ts';
 import { isForeign, isLoopback } from './origin.ts';
 
 const ROUTE = /^(?:\/t\/([^/?]*))?\/([^/?]*)([^?]*)(?:\?(.*))?$/s;
 const ANTHROPIC_VERSION = /^(?:(?:\/v1){1,2}(?=\/)|(?=\/messages(?:\/|$)))/;
 const DOT_SEGMENT = /(?:^|\/|\\|%2f|%5c)(?:\.|%2e){2}(?:$|\/|\\|%2f|%5c)/i;
-/** Gateways have their own names for a key, and two keys must never share a scope. A browser puts its key in a subprotocol. */
-const CREDENTIAL_HEADER = /(?:key|authorization|token|secret|organization|project|account-id|websocket-protocol)$/;
-const NOT_A_CREDENTIAL = /^(?:x-toolpin-|proxy-|sec-(?!websocket-protocol))|idempotency/;
-const CREDENTIAL_PARAMETER = /(?:^|&)[\w-]*(?:key|token)=[^&]*/gi;
 
 /** Where a request is going. It is known before the caller is, so that a refusal has the provider's shape. */
 export interface Route {
@@ -43,12 +39,6 @@ export function upstreamPath({ url, provider }: Upstream, { path, query }: Route
   const search =
     url.search && query ? `${url.search}&${query}` : url.search || (query === undefined ? '' : `?${query}`);
   return ((provider === 'anthropic' ? withOneVersion(base, path) : base + path) || '/') + search;
-}
-
-function credentialOf(headers: IncomingHttpHeaders, query: string | undefined): string[] {
-  const names = Object.keys(headers).filter((name) => CREDENTIAL_HEADER.test(name) && !NOT_A_CREDENTIAL.test(name));
-  const lines = names.sort().map((name) => `${name}:${String(headers[name])}`);
-  return [...lines, ...(query?.match(CREDENTIAL_PARAMETER) ?? []).map((pair) => pair.replace('&', ''))];
 }
 
 function admit(headers: IncomingHttpHeaders, config: Config): void {

@@ -59,6 +59,21 @@ t.test('the keys of a group share a scope, and no others do', async (t) => {
   }
 });
 
+t.test("a key's workspaces do not share a scope, nor do a gateway's keys", async (t) => {
+  const token = 'a-long-gateway-token';
+  const yaml = 'mode: always\nidentity: { header: X-Who, token_env: GATEWAY }';
+  const { post } = await startConfigured(t, yaml, { env: { GATEWAY: token } });
+  for (const [name, more] of [
+    ['anthropic-workspace-id', {}],
+    ['anthropic-workspace-id', { 'x-who': 'ann', 'x-toolpin-identity-token': token }],
+    ['helicone-auth', {}],
+  ] as const) {
+    await post('/t/a/v1', A1, { ...more, [name]: 'one' });
+    t.equal((await post('/t/a/v1', C1, { ...more, [name]: 'two' })).plan, 'untouched', name);
+    t.equal((await post('/t/a/v1', C1, { ...more, [name]: 'one' })).plan, 'masked', name);
+  }
+});
+
 t.test("the identity header counts only with the gateway's token, and is never forwarded", async (t) => {
   const token = 'a-long-gateway-token';
   const yaml = 'mode: always\nidentity: { header: X-Who, token_env: GATEWAY }';
