@@ -12,6 +12,9 @@ import { send, type Call, type Sink } from './send.ts';
 import { EventFilter, type Framing } from './sse.ts';
 
 export const MAX_REPLY_BYTES = 128 * 2 ** 20;
+const EVENT_STREAM = 'text/event-stream';
+const JSON_TYPE = 'application/json';
+const FIRST_EVENT = /^[\r\n]*(?:event|data)?:/;
 
 /** What the relay needs to know of the request that it answers. An `Exchange` is one. */
 export interface Watch {
@@ -102,13 +105,23 @@ function gather(app: ServerResponse, { status, headers }: Head, watch: Watch, re
   };
 }
 
-/** How the reply is cut into events, if it is a stream. */
-function framingOf({ status, headers }: Head, reply: Reply): Framing | undefined {
-  if (status >= 300) return undefined;
-  const type = String(headers['content-type']).toLowerCase();
+/** How a reply of this content type is cut into events, if it is a stream. */
+function framingOf(type: string, reply: Reply): Framing | undefined {
   const filter = (data: string): string | undefined => reply.event(data);
-  if (type.startsWith('text/event-stream')) return new EventFilter(filter, reply.streamsJson);
-  return reply.streamsJson && type.startsWith('application/json') ? new ArrayFilter(filter) : undefined;
+  if (type.startsWith(EVENT_STREAM)) return new EventFilter(filter, reply.streamsJson);
+  return reply.streamsJson && type.startsWith(JSON_TYPE) ? new ArrayFilter(filter) : undefined;
+}
+
+/** Tells a reply's type by its first bytes. The ChatGPT plan's backend, for one, streams with no content type. */
+function sniffing(deliver: (type: string) => Delivery): Delivery {
+  let chosen: Delivery | undefined;
+  return {
+    write(chunk) {
+      chosen ??= deliver(FIRST_EVENT.test(chunk.toString('latin1', 0, 16)) ? EVENT_STREAM : '');
+      chosen.write(chunk);
+    },
+    conclude: (failure) => (chosen ?? deliver('')).conclude(failure),
+  };
 }
 
 function stream(
@@ -185,10 +198,12 @@ function deliveryFor(app: ServerResponse, head: Head, watch: Watch, trace: Trace
     );
   }
   if (decoder) delete headers['content-encoding'];
-  const events = framingOf(head, reply);
-  const delivery = events
-    ? stream(app, head, events, watch, reply, trace, share)
-    : gather(app, head, watch, reply, share);
+  const deliver = (type: string): Delivery => {
+    const events = status < 300 && framingOf(type, reply);
+    return events ? stream(app, head, events, watch, reply, trace, share) : gather(app, head, watch, reply, share);
+  };
+  const type = String(headers['content-type']).toLowerCase();
+  const delivery = type.startsWith(EVENT_STREAM) || type.startsWith(JSON_TYPE) ? deliver(type) : sniffing(deliver);
   delivery.decoder = decoder;
   return delivery;
 }

@@ -19,6 +19,24 @@ async function inTwoParts(wire: Wire, format: Format, request: object, parts: (s
 }
 
 for (const format of [responses, chat]) {
+  for (const headers of [{}, { 'content-type': 'text/plain' }]) {
+    await t.test(`${format.name}: a stream typed as ${headers['content-type']} is relayed as it comes`, async (t) => {
+      const wire = await startWire(t);
+      const request = await dropTool(wire, format, { stream: true });
+      const side = takeOver(wire);
+      const head = wire.open(format.path, request);
+      const response = await side;
+      const events = format.events(wire.sent(), 'read');
+      response.writeHead(200, headers).write(frames(events.slice(0, 2)));
+      const reply = follow(await head);
+      await reply.until('\n\n');
+      response.end(frames(events.slice(2)));
+      t.match(await reply.whole, 'call_1');
+      t.notMatch(await reply.whole, 'erase');
+      t.match(await wire.report(), { plan: 'masked', blockedCalls: 0, usage: { input: 2000 } });
+    });
+  }
+
   for (const stream of [false, true]) {
     const name = `${format.name} ${stream ? 'stream' : 'JSON'}`;
 
