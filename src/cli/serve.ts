@@ -4,6 +4,7 @@ import { MINUTE, SECOND } from '../clock.ts';
 import type { Config } from '../config/config.ts';
 import { withEnvFile } from '../config/env-file.ts';
 import { loadConfig } from '../config/load.ts';
+import { describeFault } from '../engine/fault.ts';
 import { isLoopback } from '../proxy/origin.ts';
 import { describeLocation } from '../store/location.ts';
 import { createLogger, flushLog } from '../telemetry/logger.ts';
@@ -11,6 +12,9 @@ import { startToolpin, type Toolpin } from '../toolpin.ts';
 
 /** A reasoning model can stream for a long time. A supervisor with less patience sends SIGKILL. */
 const GRACE_MS = 30 * MINUTE;
+
+/** After a real fault a listener never runs, and the faulting instruction does for ever. The process must die instead. */
+const FAULTS = ['SIGSEGV', 'SIGBUS', 'SIGFPE', 'SIGILL', 'SIGTRAP', 'SIGABRT'] as const;
 
 function greeting({ url, adminUrl }: Toolpin, { tenant, policy, store }: Config): string[] {
   return [
@@ -41,13 +45,23 @@ function announce(toolpin: Toolpin, config: Config, log: Logger): void {
 
 function stopGracefully(toolpin: Toolpin, log: Logger): void {
   let stoppingSince: number | undefined;
-  const closer = closeWithGrace({ delay: GRACE_MS, logger: log, skip: ['SIGINT', 'SIGHUP'] }, async ({ err }) => {
+  const failed = (error: unknown): void => log.fatal(describeFault(error), 'toolpin failed');
+  const options: closeWithGrace.Options = {
+    delay: GRACE_MS,
+    logger: log,
+    skip: ['SIGINT', 'SIGHUP', 'unhandledRejection', ...FAULTS],
+    onSecondError: failed,
+  };
+  const closer = closeWithGrace(options, async ({ err }) => {
     stoppingSince = Date.now();
-    if (err) log.fatal({ stack: err.stack }, 'toolpin failed');
+    if (err) failed(err);
     log.info('stopping once open requests have finished; a second signal stops at once');
     await toolpin.close();
     await flushLog(log);
   });
+
+  // It can have harmed only the work that nobody waited for. Stopping would turn away every app.
+  process.on('unhandledRejection', (error) => log.error(describeFault(error), 'toolpin hit a bug of its own'));
 
   // Under `npm start` one Ctrl-C arrives twice, from the terminal and from npm.
   process.on('SIGINT', () => {

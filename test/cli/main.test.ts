@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import t from 'tap';
 import { SETTING_NAMES } from '../../src/config/load.ts';
 import { localEnv } from '../support/toolpin.ts';
-import { MAIN } from '../support/process.ts';
+import { MAIN, spawnToolpin, until } from '../support/process.ts';
 
 function launch(t, args, env, files = {}) {
   const child = spawn(process.execPath, [MAIN, ...args], {
@@ -78,6 +78,24 @@ for (const signal of ['SIGTERM', 'SIGINT'] as const) {
     t.same(await exited, [0, null]);
   });
 }
+
+t.test("a stray rejection is survived, an exception is not, and neither's message is logged", async (t) => {
+  const { env } = await startUpstream(t);
+  const bug = `process.stdin.on('data', (how) => {
+    const error = new Error('a prompt');
+    if (String(how) === 'reject') Promise.reject(error);
+    else throw error;
+  });`;
+  const NODE_OPTIONS = `--require ${t.testdir({ 'bug.cjs': bug })}/bug.cjs`;
+  const { child, lines, closed, adminUrl } = await spawnToolpin(t, env.TOOLPIN_OPENAI_URL, { NODE_OPTIONS });
+  child.stdin.write('reject');
+  await until(() => lines.length > 1);
+  t.equal((await fetch(`${adminUrl}/readyz`)).status, 200);
+  child.stdin.write('throw');
+  t.same(await closed, [1, null]);
+  t.match(lines.slice(1), [/bug\.cjs:2.*a bug of its own/, /bug\.cjs:2.*toolpin failed/]);
+  t.notMatch(lines.join(), 'a prompt');
+});
 
 t.test("the demo shows the experiment's zeros and a saving, whatever the user's settings", async (t) => {
   const { code, stdout } = await run(t, ['demo'], { TOOLPIN_MODE: 'observe', TOOLPIN_PORT: 'bad' });
