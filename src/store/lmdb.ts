@@ -1,8 +1,9 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { open, type RootDatabase } from 'lmdb';
 import { type Backend, Batcher, type Listing, PAGE_SIZE, StoreFault, type Waiting, type Write } from './backend.ts';
-import { claimFolder, FILE_MODE, isDamaged, KEPT_FILE, requireRoom, SCOPES_FILE } from './folder.ts';
+import { type Claim, claimFolder, FILE_MODE, KEPT_FILE, requireRoom, SCOPES_FILE } from './folder.ts';
 import { CORRUPT, expiryOf, unseal } from './format.ts';
 import { isEvictable, SCOPE_PREFIX } from './store.ts';
 
@@ -30,7 +31,6 @@ class Table {
   readonly #db: Database;
 
   constructor(path: string, noSync: boolean) {
-    if (isDamaged(path)) throw new StoreFault(`${path} is damaged: move it away`);
     // `useWritemap` takes half the CPU, but turns a full disk into SIGBUS. lmdb's types lack `permissionsMode`.
     const options = { path, noSync, noSubdir: true, overlappingSync: false, permissionsMode: FILE_MODE };
     this.#db = open({ ...options, encoding: 'string', keyEncoding: 'binary' });
@@ -79,7 +79,9 @@ export class LmdbBackend implements Backend {
   readonly #folder: string;
   #scopes: Table | undefined;
   #kept: Table | undefined;
-  #release: (() => void) | undefined;
+  #claim: Claim | undefined;
+  /** The folder then stays marked, so that the next start looks for damage. */
+  #hasFailed = false;
   #closed = false;
 
   constructor(folder: string) {
@@ -106,18 +108,24 @@ export class LmdbBackend implements Backend {
   }
 
   async probe(): Promise<void> {
-    this.#release ??= claimFolder(this.#folder);
+    // Only a fault brings a second probe.
+    this.#hasFailed = this.#claim !== undefined;
+    const claim = (this.#claim ??= claimFolder(this.#folder));
+    const kept = join(this.#folder, KEPT_FILE);
     requireRoom(this.#folder);
     this.#scopes ??= new Table(join(this.#folder, SCOPES_FILE), true);
-    this.#kept ??= new Table(join(this.#folder, KEPT_FILE), false);
-    this.#scopes.fault = this.#kept.fault = undefined;
+    this.#scopes.fault = undefined;
+    claim.keptIsDamaged &&= existsSync(kept);
+    if (claim.keptIsDamaged) throw new StoreFault(`${kept} is damaged: move it away`);
+    this.#kept ??= new Table(kept, false);
+    this.#kept.fault = undefined;
   }
 
   async close(): Promise<void> {
     if (this.#closed) return;
     this.#closed = true;
     await Promise.all([this.#scopes?.close(), this.#kept?.close()]);
-    this.#release?.();
+    if (!this.#hasFailed) this.#claim?.release();
   }
 
   #tableOf(name: string): Table {

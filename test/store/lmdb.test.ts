@@ -5,7 +5,8 @@ import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { DAY } from '../../src/clock.ts';
 import { LmdbBackend } from '../../src/store/lmdb.ts';
-import { spawnScript, tempFolder, until } from '../support/process.ts';
+import { spawnScript, spawnToolpin, tempFolder, until } from '../support/process.ts';
+import { startUpstream } from '../support/upstream.ts';
 import { storeContract } from './contract.ts';
 import { openAt } from './setup.ts';
 
@@ -84,6 +85,49 @@ for (const [damage, inflict] of Object.entries({
     t.strictSame(await store.get('grants', ['k']), ['spent']);
   });
 }
+
+/** Both meta pages stay whole, so the file still opens. */
+const cutShort = (file) => fs.truncateSync(file, 8192);
+
+t.test('damaged pages that kill the process cost one restart', async (t) => {
+  const folder = await usedFolder(t);
+  const upstream = await startUpstream();
+  t.teardown(upstream.close);
+  const start = () => spawnToolpin(t, `${upstream.url}/v1`, { TOOLPIN_STORE: folder });
+  const ask = ({ url }) => fetch(`${url}/v1/responses`, { method: 'POST', body: '{"model":"m","input":"Hi"}' });
+  cutShort(join(folder, 'scopes.mdb'));
+  const first = await start();
+  ask(first).catch(() => undefined);
+  t.same(await first.closed, [null, 'SIGBUS'], 'it does not hang');
+
+  upstream.next((response) => response.end('{}'));
+  t.equal((await ask(await start())).status, 200);
+  t.strictSame(await (await openAt(t, folder)).store.get('grants', ['k']), ['spent']);
+});
+
+t.test('damaged pages that only fail reads are found at the next start', async (t) => {
+  const folder = await usedFolder(t);
+  const file = join(folder, 'scopes.mdb');
+  fs.writeFileSync(file, fs.readFileSync(file).fill(0, 8192));
+  const first = await openAt(t, folder);
+  await t.rejects(first.store.get('scope/s', ['k']));
+  await until(() => first.store.health.up);
+  await first.store.close();
+  t.strictSame(await (await openAt(t, folder)).store.get('scope/s', ['k']), [undefined]);
+});
+
+t.test('damaged grants are left for the operator, and scopes go on', async (t) => {
+  const folder = await usedFolder(t);
+  cutShort(join(folder, 'kept.mdb'));
+  fs.writeFileSync(join(folder, 'toolpin-writer-crashed'), '');
+  const { store, logs } = await openAt(t, folder);
+  t.match(logs, [/kept.mdb is damaged: move it away/]);
+  await t.rejects(store.get('grants', ['k']));
+  t.strictSame(await store.get('scope/s', ['k']), ['the value']);
+  fs.renameSync(join(folder, 'kept.mdb'), join(folder, 'old'));
+  await until(() => store.health.up);
+  t.strictSame(await store.get('grants', ['k']), [undefined]);
+});
 
 t.test('swaps are atomic across processes, and survive kill -9', async (t) => {
   const folder = tempFolder(t);
