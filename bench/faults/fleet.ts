@@ -7,7 +7,8 @@ import { tempFolder, until } from '../../test/support/process.ts';
 import { startRedis } from '../../test/support/redis.ts';
 import type { Link } from './link.ts';
 import type { Load } from './load.ts';
-import { startReplica, type Owner, type Replica } from './replica.ts';
+import type { Owner } from '../owner.ts';
+import { startReplica, type Replica } from './replica.ts';
 
 const DISK_MB = 64;
 const ON_DISK = 2;

@@ -8,7 +8,7 @@ import { Agent, request as forward } from 'undici';
 import { WebSocket, WebSocketServer } from 'ws';
 import { fieldsOf } from '../../src/json/values.ts';
 import type { Simulator } from '../../src/simulator/index.ts';
-import type { Owner } from './replica.ts';
+import type { Owner } from '../owner.ts';
 import { TRIAL_HEADER, type Trial } from './trial.ts';
 
 export const PAGE = '<html><body><h1>Please try again</h1></body></html>';

@@ -1,9 +1,8 @@
-import type { Test } from 'tap';
 import { request } from 'undici';
 import type { Env } from '../../src/config/load.ts';
 import { spawnToolpin } from '../../test/support/process.ts';
+import type { Owner } from '../owner.ts';
 
-export type Owner = Pick<Test, 'teardown'>;
 export type Replica = Awaited<ReturnType<typeof spawnToolpin>> & {
   holdings: (depth?: 'deep') => Promise<Holdings>;
   errors: () => string[];

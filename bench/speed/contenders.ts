@@ -5,26 +5,27 @@ import { connect } from 'node:net';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { Test } from 'tap';
 import { tempFolder, until } from '../../test/support/process.ts';
 import { freePort } from '../../test/support/programs.ts';
 import { localEnv } from '../../test/support/toolpin.ts';
+import type { Owner } from '../owner.ts';
 import type { Format } from './formats.ts';
-
-type Owner = Pick<Test, 'teardown'>;
 
 export const PORTKEY_VERSION = '1.15.2';
 
 export interface Usage {
   cpuMicros: number;
   rss: number;
+  /** Resident memory less the pages of mapped files, such as the store's, which the system takes back at will. */
+  anonymous: number;
+  heap: number;
 }
 
 /** A proxy in a process of its own. */
 export interface Contender {
   url: string;
   /** What goes before the provider's own path. */
-  prefix(format: Format): string;
+  prefix(format: Format, tenant: string): string;
   headers(format: Format): Record<string, string>;
   usage(): Promise<Usage>;
 }
@@ -95,7 +96,11 @@ export async function startToolpin(
     ...env,
   });
   const contender = await launch(owner, here('../../dist/cli/main.js'), () => [], settings, execArgv);
-  return { ...contender, adminUrl: `http://127.0.0.1:${adminPort}`, prefix: ({ base }) => `/t/bench${base}` };
+  return {
+    ...contender,
+    adminUrl: `http://127.0.0.1:${adminPort}`,
+    prefix: ({ base }, tenant) => `/t/${tenant}${base}`,
+  };
 }
 
 /** Portkey is no dependency of the project, so it is installed in the user's cache folder on first use. */

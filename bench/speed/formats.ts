@@ -29,6 +29,8 @@ export interface Format {
   /** After toolpin's base URL, and after the provider's origin. */
   base: string;
   path: (stream: boolean) => string;
+  /** Spoken over a WebSocket, where every reply comes as events. */
+  socket?: true;
   request: (ask: Ask) => object;
   reply: (answer: Answer) => object;
   events: (answer: Answer) => string[];
@@ -261,5 +263,7 @@ const gemini: Format = {
   ],
 };
 
-export const FORMATS = { chat, responses, anthropic, gemini };
+const websocket: Format = { ...responses, portkey: undefined, socket: true };
+
+export const FORMATS = { chat, responses, anthropic, gemini, websocket };
 export type FormatName = keyof typeof FORMATS;

@@ -1,8 +1,7 @@
-import { Client } from 'undici';
+import { type Caller, overHttp, overSocket, type Target } from './callers.ts';
 import type { Contender } from './contenders.ts';
 import type { Format } from './formats.ts';
-import { CALL_HEADER } from './provider.ts';
-import { SERIAL, type Traffic } from './traffic.ts';
+import { bodyOf, SERIAL, type Traffic } from './traffic.ts';
 
 export interface Load {
   format: Format;
@@ -10,6 +9,10 @@ export interface Load {
   stream: boolean;
   connections: number;
   seconds: number;
+  /** Stops earlier, at about this many. */
+  requests?: number;
+  /** Conversations go round this many. */
+  tenants?: number;
 }
 
 export interface Run {
@@ -22,39 +25,33 @@ export interface Run {
 let conversations = 0;
 
 /** Keeps each connection busy for a while. A conversation that has begun is finished. */
-export async function drive(
-  target: Omit<Contender, 'usage'>,
-  { format, traffic, stream, connections, seconds }: Load,
-): Promise<Run> {
+export async function drive(target: Target, load: Load): Promise<Run> {
+  const { format, traffic, stream, connections, seconds, tenants = 1, requests = Infinity } = load;
   const run: Run = { requests: 0, latenciesMs: [], plans: new Map() };
-  const path = target.prefix(format) + format.path(stream);
-  const common = { ...target.headers(format), authorization: 'Bearer sk-bench', 'content-type': 'application/json' };
   const end = performance.now() + seconds * 1000;
+  let begun = 0;
 
-  async function converse(client: Client): Promise<void> {
+  async function converse(caller: Caller): Promise<void> {
     const serial = String(++conversations).padStart(SERIAL.length, '0');
-    for (const turn of traffic.conversations[conversations % traffic.conversations.length]!) {
-      const body = turn.serialsAt.length > 0 ? Buffer.from(turn.body) : turn.body;
-      for (const at of turn.serialsAt) body.write(serial, at, 'latin1');
-      const headers = { ...common, [CALL_HEADER]: turn.callId.replace(SERIAL, serial) };
+    const tenant = `bench-${conversations % tenants}`;
+    const turns = traffic.conversations[conversations % traffic.conversations.length]!;
+    begun += turns.length;
+    for (const turn of turns) {
+      const body = bodyOf(turn, serial);
       const start = performance.now();
-      const reply = await client.request({ method: 'POST', path, headers, body });
-      const text = await reply.body.text();
-      if (reply.statusCode !== 200 || !text.includes(traffic.answer.call.name)) {
-        throw new Error(`${target.url}${path} answered ${reply.statusCode}: ${text.slice(0, 300)}`);
-      }
+      const { text, plan } = await caller.send(tenant, body, turn.callId.replace(SERIAL, serial));
+      if (!text.includes(traffic.answer.call.name)) throw new Error(`${target.url} answered ${text.slice(0, 300)}`);
       run.requests++;
       run.latenciesMs.push(performance.now() - start);
-      const plan = String(reply.headers['x-toolpin-plan']);
       run.plans.set(plan, (run.plans.get(plan) ?? 0) + 1);
     }
   }
 
   await Promise.all(
     Array.from({ length: connections }, async () => {
-      const client = new Client(target.url);
-      while (performance.now() < end) await converse(client);
-      await client.close();
+      const caller = format.socket ? await overSocket(target, format) : overHttp(target, format, stream);
+      while (performance.now() < end && begun < requests) await converse(caller);
+      await caller.close();
     }),
   );
   return run;

@@ -10,7 +10,7 @@ import { cpuPerRequest, drive, type Load, median } from './load.ts';
 import { startProvider } from './provider.ts';
 import { makeTraffic, type Pattern, PATTERNS, type SizeName, SIZES } from './traffic.ts';
 
-const USAGE = `npm run bench -- [--api chat,responses,anthropic,gemini] [--size S,M,L,T] [--pattern ${PATTERNS.join(',')}]
+const USAGE = `npm run bench -- [--api chat,responses,anthropic,gemini,websocket] [--size S,M,L,T] [--pattern ${PATTERNS.join(',')}]
   [--with floor,portkey,redis] [--seconds 2] [--rounds 3] [--scale 1] [--seed 1] [--paced] [--chart FILE.svg] [--profile FOLDER]`;
 const CONNECTIONS = 16;
 const WARM_UP_SECONDS = 6;
@@ -55,7 +55,7 @@ function measure(api: FormatName, size: SizeName, pattern: Pattern): Promise<Row
     const profiling = flags.profile ? ['--cpu-prof', '--cpu-prof-interval=200', `--cpu-prof-dir=${flags.profile}`] : [];
     const toolpin = await startToolpin(owner, provider.url, {}, profiling);
     const contenders = new Map<keyof Row['micros'], Contender>([['toolpin', toolpin]]);
-    if (others.includes('floor')) contenders.set('floor', await startFloor(owner, provider.url));
+    if (others.includes('floor') && !format.socket) contenders.set('floor', await startFloor(owner, provider.url));
     if (others.includes('portkey') && format.portkey)
       contenders.set('portkey', await startPortkey(owner, provider.url));
     if (others.includes('redis')) {

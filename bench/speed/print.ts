@@ -18,8 +18,10 @@ export interface Row {
 const whole = (value: number | undefined): string =>
   value === undefined ? '-' : Math.round(value).toLocaleString('en-US');
 
-/** Portkey does not serve Gemini's own format, so that is set against the same traffic on Chat. */
+/** Portkey does not serve Gemini's own format or WebSocket, so those are set against the same traffic on Chat. */
 function portkeyFor(row: Row, rows: readonly Row[]): number | undefined {
+  // A WebSocket streams every reply, and T is the only stream on Chat.
+  if (row.api === 'websocket' && row.size !== 'T') return undefined;
   const twin = rows.find(({ api, size, pattern }) => api === 'chat' && size === row.size && pattern === row.pattern);
   return row.micros.portkey ?? twin?.micros.portkey;
 }

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { WebSocketServer } from 'ws';
 import type { Answer, Format } from './formats.ts';
 import { SERIAL } from './traffic.ts';
 
@@ -34,12 +35,18 @@ export async function startProvider(paced: boolean): Promise<Provider> {
   const server = createServer((request, response) => {
     request.resume().on('end', () => void answer(response, String(request.headers[CALL_HEADER] ?? 'call_1')));
   });
+  new WebSocketServer({ server }).on('connection', (socket) =>
+    socket.on('message', (frame: Buffer) => {
+      const [, id = ''] = /"call":"(.*?)"/.exec(frame.toString('latin1', 0, 200)) ?? [];
+      for (const piece of pieces) socket.send(piece.slice(piece.indexOf('{'), -2).replaceAll(SERIAL, id));
+    }),
+  );
   server.keepAliveTimeout = 60_000;
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     answerWith(format, content, stream) {
-      pieces = stream ? format.events(content) : [JSON.stringify(format.reply(content))];
+      pieces = stream || format.socket ? format.events(content) : [JSON.stringify(format.reply(content))];
       streams = stream;
     },
     close: () => server.close().closeAllConnections(),

@@ -45,6 +45,12 @@ export interface Traffic {
   answer: Answer;
 }
 
+export function bodyOf({ body, serialsAt }: Exchange, serial: string): Buffer {
+  const copy = serialsAt.length > 0 ? Buffer.from(body) : body;
+  for (const at of serialsAt) copy.write(serial, at, 'latin1');
+  return copy;
+}
+
 /** Prose with a line break and a quoted word in every line or so, as tool results have. */
 function text(random: Random, length: number): string {
   let written = '';

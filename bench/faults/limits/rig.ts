@@ -7,7 +7,8 @@ import { Readable } from 'node:stream';
 import { finished, pipeline } from 'node:stream/promises';
 import { WebSocketServer } from 'ws';
 import { MASKS_ON } from '../../../test/support/formats/gemini.ts';
-import { startReplica, type Owner, type Replica } from '../replica.ts';
+import type { Owner } from '../../owner.ts';
+import { startReplica, type Replica } from '../replica.ts';
 
 export const MB = 2 ** 20;
 export const HEAP_MB = 512;

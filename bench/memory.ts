@@ -1,0 +1,83 @@
+// npm run bench:memory -- [--streams N] [--requests N] [--tenants N]
+import { once } from 'node:events';
+import { createServer, request, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { parseArgs } from 'node:util';
+import { withOwner } from './owner.ts';
+import { startToolpin, type Usage } from './speed/contenders.ts';
+import { FORMATS } from './speed/formats.ts';
+import { drive } from './speed/load.ts';
+import { startProvider } from './speed/provider.ts';
+import { bodyOf, makeTraffic, SERIAL, SIZES } from './speed/traffic.ts';
+
+const STEPS = 10;
+const OPENED_AT_ONCE = 100;
+
+const number = (fallback: number) => ({ type: 'string', default: String(fallback) }) as const;
+const { values } = parseArgs({
+  options: { streams: number(5000), requests: number(1_000_000), tenants: number(10_000) },
+});
+const [streams, requests, tenants] = [Number(values.streams), Number(values.requests), Number(values.tenants)];
+const format = FORMATS.chat;
+
+function megabytes({ rss, anonymous }: Usage): Record<string, number> {
+  return { 'resident MB': Math.round(rss / 1e6), "less mapped files' pages": Math.round(anonymous / 1e6) };
+}
+
+/** Each stream has had half of its events, and waits for the rest. */
+async function holdStreams(): Promise<void> {
+  await withOwner(async (owner) => {
+    const { conversations, answer } = makeTraffic(format, SIZES.T, 'growing', 1, 1);
+    const half = format.events(answer).slice(0, SIZES.T.events / 2);
+    const begin = (response: ServerResponse): unknown =>
+      response.writeHead(200, { 'content-type': 'text/event-stream' }).write(half.join(''));
+    const provider = createServer((incoming, response) => incoming.resume().on('end', () => begin(response)));
+    await once(provider.listen(0, '127.0.0.1'), 'listening');
+    owner.teardown(() => provider.close().closeAllConnections());
+    const toolpin = await startToolpin(owner, `http://127.0.0.1:${(provider.address() as AddressInfo).port}`);
+    const idle = await toolpin.usage();
+
+    async function open(index: number): Promise<void> {
+      const url = toolpin.url + toolpin.prefix(format, `bench-${index}`) + format.path(true);
+      const body = bodyOf(conversations[index % conversations.length]![0]!, String(index).padStart(SERIAL.length, '0'));
+      const outgoing = request(url, { method: 'POST', agent: false, headers: { authorization: 'Bearer sk-bench' } });
+      const [reply] = (await once(outgoing.end(body), 'response')) as [IncomingMessage];
+      if (reply.statusCode !== 200) throw new Error(`stream ${index} was answered with ${reply.statusCode}`);
+      owner.teardown(() => reply.destroy());
+      await once(reply.resume(), 'data');
+    }
+    for (let from = 0; from < streams; from += OPENED_AT_ONCE) {
+      await Promise.all(Array.from({ length: Math.min(OPENED_AT_ONCE, streams - from) }, (_, i) => open(from + i)));
+    }
+    console.table({ idle: megabytes(idle), [`${streams} open streams`]: megabytes(await toolpin.usage()) });
+  });
+}
+
+async function serveMany(): Promise<void> {
+  await withOwner(async (owner) => {
+    const provider = await startProvider(false);
+    owner.teardown(() => provider.close());
+    const traffic = makeTraffic(format, SIZES.S, 'growing', 1, 1);
+    provider.answerWith(format, traffic.answer, false);
+    const toolpin = await startToolpin(owner, provider.url, {}, ['--expose-gc']);
+    const load = { format, traffic, stream: false, connections: 16, seconds: Infinity, tenants };
+    const rows: Record<string, object> = {};
+    let [served, cpuBefore] = [0, 0];
+    for (let step = 0; step < STEPS; step++) {
+      const run = await drive(toolpin, { requests: requests / STEPS, ...load });
+      const usage = await toolpin.usage();
+      rows[`${(served += run.requests)} requests`] = {
+        ...megabytes(usage),
+        'live heap MB': Math.round(usage.heap / 1e6),
+        'CPU µs a request': Math.round((usage.cpuMicros - cpuBefore) / run.requests),
+      };
+      cpuBefore = usage.cpuMicros;
+      console.error(`${served} of ${requests} requests`);
+    }
+    console.log(`From ${tenants} tenants:`);
+    console.table(rows);
+  });
+}
+
+if (streams > 0) await holdStreams();
+if (requests > 0) await serveMany();

@@ -1,0 +1,53 @@
+import { once } from 'node:events';
+import { Client } from 'undici';
+import { WebSocket } from 'ws';
+import type { Contender } from './contenders.ts';
+import type { Format } from './formats.ts';
+import { CALL_HEADER } from './provider.ts';
+
+export type Target = Omit<Contender, 'usage'>;
+
+/** One connection, with one request on it at a time. */
+export interface Caller {
+  /** `callId` is the id that the provider is to give its call. */
+  send(tenant: string, body: Buffer, callId: string): Promise<{ text: string; plan: string }>;
+  close(): Promise<unknown>;
+}
+
+const AUTHORIZATION = { authorization: 'Bearer sk-bench' };
+
+export function overHttp(target: Target, format: Format, stream: boolean): Caller {
+  const client = new Client(target.url);
+  const common = { 'content-type': 'application/json', ...target.headers(format), ...AUTHORIZATION };
+  return {
+    async send(tenant, body, callId) {
+      const path = target.prefix(format, tenant) + format.path(stream);
+      const reply = await client.request({ method: 'POST', path, headers: { [CALL_HEADER]: callId, ...common }, body });
+      const text = await reply.body.text();
+      if (reply.statusCode !== 200) throw new Error(`${path} answered ${reply.statusCode}: ${text.slice(0, 300)}`);
+      return { text, plan: String(reply.headers['x-toolpin-plan']) };
+    },
+    close: () => client.close(),
+  };
+}
+
+export async function overSocket(target: Target, format: Format): Promise<Caller> {
+  const url = target.url + target.prefix(format, 'bench') + format.path(true);
+  const socket = new WebSocket(url, { headers: AUTHORIZATION, perMessageDeflate: false });
+  await once(socket, 'open');
+  return {
+    send: (_tenant, body, callId) =>
+      new Promise((resolve) => {
+        socket.removeAllListeners('message').on('message', (frame: Buffer) => {
+          if (/^{"type":"(response\.completed|response\.failed|error)"/.test(frame.toString('latin1', 0, 32)))
+            resolve({ text: frame.toString(), plan: '-' });
+        });
+        const envelope = Buffer.from(`{"type":"response.create","metadata":{"call":"${callId}"},`);
+        socket.send(Buffer.concat([envelope, body.subarray(1)]), { binary: false });
+      }),
+    close() {
+      socket.close();
+      return once(socket, 'close');
+    },
+  };
+}
