@@ -92,7 +92,7 @@ const cutShort = (file) => fs.truncateSync(file, 8192);
 t.test('damaged pages that kill the process cost one restart', async (t) => {
   const folder = await usedFolder(t);
   const upstream = await startUpstream();
-  t.teardown(upstream.close);
+  t.teardown(() => upstream.close());
   const start = () => spawnToolpin(t, `${upstream.url}/v1`, { TOOLPIN_STORE: folder });
   const ask = ({ url }) => fetch(`${url}/v1/responses`, { method: 'POST', body: '{"model":"m","input":"Hi"}' });
   cutShort(join(folder, 'scopes.mdb'));
