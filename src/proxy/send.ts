@@ -93,6 +93,8 @@ export function send(
           finish();
         },
         onResponseStart(controller, status, headers) {
+          // These slices would keep a whole read of the socket alive for as long as the stream lasts.
+          controller.rawHeaders = null;
           if (status < 200) return;
           try {
             sink = open(status, headers);
