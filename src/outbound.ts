@@ -12,6 +12,9 @@ const TIMEOUTS = {
   keepAliveMaxTimeout: 30_000,
 };
 
+/** Node gives up on an address after 250 ms, which one lost packet or one busy turn of the event loop exceeds. */
+const CONNECTING = { autoSelectFamilyAttemptTimeout: 1500 };
+
 /** Giving `ca` replaces the default roots, so they are listed too. One context saves parsing them per connection. */
 function trusting(certificates: readonly string[]): { secureContext: tls.SecureContext } | undefined {
   if (certificates.length === 0) return undefined;
@@ -21,8 +24,8 @@ function trusting(certificates: readonly string[]): { secureContext: tls.SecureC
 
 /** Carries all that toolpin sends: to upstreams, and to the webhook. */
 export function createDispatcher({ httpProxy, httpsProxy, noProxy, certificates }: Outbound): Dispatcher {
-  const trust = trusting(certificates);
-  const direct = { ...TIMEOUTS, connect: trust };
+  const connect = { ...CONNECTING, ...trusting(certificates) };
+  const direct = { ...TIMEOUTS, connect };
   if (!httpProxy && !httpsProxy) return new Agent(direct);
   // An empty text keeps undici from reading `process.env`.
   const proxies = { httpProxy: httpProxy?.reveal() ?? '', httpsProxy: httpsProxy?.reveal() ?? '', noProxy };
@@ -30,6 +33,6 @@ export function createDispatcher({ httpProxy, httpsProxy, noProxy, certificates 
     factory: (origin) =>
       isLoopback(new URL(origin).hostname)
         ? new Pool(origin, direct)
-        : new EnvHttpProxyAgent({ ...direct, ...proxies, requestTls: trust, proxyTls: trust }),
+        : new EnvHttpProxyAgent({ ...direct, ...proxies, requestTls: connect, proxyTls: connect }),
   });
 }

@@ -78,6 +78,23 @@ for (const [title, host, env, status, tunnelCount] of CASES) {
   });
 }
 
+t.test('a connection that is slow to open is not given up for the next address', async (t) => {
+  const server = createServer((request, response) => request.resume().on('end', () => response.end('{}')));
+  const port = await listening(t, server);
+  let connections = 0;
+  server.on('connection', () => connections++);
+  const { post } = await startConfigured(t, '', { upstreamUrl: `http://provider.test:${port}/v1` });
+  const addresses = [
+    { address: '127.0.0.1', family: 4 },
+    { address: '::ffff:127.0.0.1', family: 6 },
+  ];
+  t.capture(dns, 'lookup', (_name, _options, done) => {
+    setImmediate(() => done(null, addresses));
+    setImmediate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400));
+  });
+  t.same([(await post('/v1', A1)).status, connections], [200, 1]);
+});
+
 t.test('a WebSocket takes the same way', async (t) => {
   const { server, port, tunnels, proxy } = await startNetwork(t);
   new WebSocketServer({ server }).on('connection', (socket) => socket.send('Hello'));
