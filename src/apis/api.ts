@@ -3,6 +3,7 @@ import type { Json, Span } from '../json/scan.ts';
 import type { Edit } from '../json/splice.ts';
 import type { Usage } from '../ledger/report.ts';
 import type { Capabilities } from '../models/capabilities.ts';
+import type { Terms } from '../models/model.ts';
 import type { Choice, Plan, Way } from '../pins/plan.ts';
 import type { Tool, ToolList } from '../pins/tools.ts';
 import type { NeutralTool } from './neutral.ts';
@@ -64,8 +65,9 @@ export interface Prompt {
   readonly coverage: { tools: boolean; opening: boolean; history: boolean };
   /** Where a cache marker could be added, and how many more the request may hold. */
   readonly markable: { opening: boolean; history: boolean; room: number };
-  /** How long its cache entries last, if its markers ask for the longer and dearer lifetime. */
+  /** How long its cache entries last, if it asks for the longer and dearer lifetime. */
   readonly longTtlMs?: number | undefined;
+  readonly terms?: Terms | undefined;
   /** How many items would come before an in-band change made now, if one may go in. */
   readonly changeAt: number | undefined;
   /** The model's reply can be begun for it. */

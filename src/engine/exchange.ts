@@ -89,7 +89,8 @@ export class Exchange {
       prompt = api.read(body, path, headers);
       const now = state.now();
       const requested = requestedModel(caller.upstream, path, prompt.model);
-      const model = (this.#model = withLifetime(resolveModel(caller.upstream, requested, now), prompt.longTtlMs));
+      const resolved = resolveModel(caller.upstream, requested, now, prompt.terms);
+      const model = (this.#model = withLifetime(resolved, prompt.longTtlMs));
       const filed = filedList(caller.pinFiles ?? [], api, prompt.tools);
       failure = 'store-down';
       const recalled = await this.#patience.waitFor(

@@ -1,6 +1,8 @@
 import { MINUTE } from '../clock.ts';
 import type { Provider } from '../config/config.ts';
 
+export type Retention = 'brief' | 'extended';
+
 /** What a model's provider supports, and how its prompt cache behaves. */
 export interface Capabilities {
   /** The app's list can be said through `tool_choice`. */
@@ -69,13 +71,24 @@ const ANTHROPIC_TABLE: typeof TABLE = [
   [/claude-/, CLAUDE],
 ];
 
+/** The models that let a request choose how its cache is kept. Later ones always keep it for the longer time. */
+const TAKES_RETENTION = /^gpt-(4\.1|5(\.[1-4])?)($|-(codex|chat|\d))/;
+const AZURE = /\.azure(\.com|-api\.net)$/;
+
+/** Extended retention typically lasts half an hour. It is OpenAI's default, short of zero data retention, and not Azure's. */
+function retained(host: string, retention: Retention | undefined): Partial<Capabilities> {
+  return (retention ? retention === 'extended' : !AZURE.test(host)) ? { ttlMs: 30 * MINUTE } : {};
+}
+
 export function capabilitiesOf(
   model: string,
   host: string,
   overrides: Partial<Capabilities>,
   provider?: Provider,
+  retention?: Retention,
 ): Capabilities {
   const base = model.replace(/^ft:/, '');
   const known = (provider === 'anthropic' ? ANTHROPIC_TABLE : TABLE).find(([pattern]) => pattern.test(base))?.[1];
-  return { ...UNKNOWN, masks: host === 'api.openai.com', ...known, ...overrides };
+  const lifetime = TAKES_RETENTION.test(base) && retained(host, retention);
+  return { ...UNKNOWN, masks: host === 'api.openai.com', ...known, ...lifetime, ...overrides };
 }

@@ -20,7 +20,7 @@ export interface PriceOverride {
 /** What the planner weighs with when a model has no price. Only the ratios matter, and they are never shown. */
 export const RELATIVE_RATES: Rates = { input: 1, read: 0.1, write: 1.25, writeLong: 2 };
 
-function perToken(price: ModelPrice[string], inputTokens: number): number | undefined {
+export function perToken(price: ModelPrice[string], inputTokens: number): number | undefined {
   if (price === undefined) return undefined;
   if (typeof price === 'number') return price / 1e6;
   return (price.tiers.findLast((tier) => inputTokens > tier.start)?.price ?? price.base) / 1e6;
@@ -41,9 +41,20 @@ export function tariffFrom(price: ModelPrice): Tariff | undefined {
   };
 }
 
-export function publishedTariff(model: string, now: number): Tariff | undefined {
-  const found = calcPrice({ input_tokens: 1 }, model, { timestamp: new Date(now) });
-  return found ? tariffFrom(found.model_price) : undefined;
+/** Only their makers and resellers run these. Any other name may be a model on the operator's own machine. */
+const CLOSED_MODEL = /^(?!gpt-oss)(?:gpt-|o\d|claude|gemini|grok)/i;
+
+/** The price at `url`, if the list knows that host. A closed model behind any other has its maker's. */
+export function publishedPrice(model: string, now: number, url?: URL, tier?: string): ModelPrice | undefined {
+  const options = { timestamp: new Date(now), priceContext: tier ? { service_tier: tier } : undefined };
+  const find = (providerApiUrl?: string): ModelPrice | undefined =>
+    calcPrice({ input_tokens: 1 }, model, { ...options, providerApiUrl })?.model_price;
+  return (url && find(url.origin + url.pathname)) ?? (CLOSED_MODEL.test(model) ? find() : undefined);
+}
+
+export function publishedTariff(model: string, now: number, url?: URL, tier?: string): Tariff | undefined {
+  const price = publishedPrice(model, now, url, tier);
+  return price && tariffFrom(price);
 }
 
 export function inputCost({ input, cached = 0, written, writtenLong = 0 }: Usage, rates: Rates): number {

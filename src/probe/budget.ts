@@ -1,6 +1,5 @@
-import { calcPrice } from '@pydantic/genai-prices';
 import type { Usage } from '../ledger/report.ts';
-import { publishedTariff } from '../models/prices.ts';
+import { perToken, publishedPrice, tariffFrom } from '../models/prices.ts';
 import { tokensIn } from '../simulator/text.ts';
 import type { Step } from './steps.ts';
 
@@ -14,11 +13,12 @@ function guessInput(step: Step): number {
   return tokensIn(JSON.stringify(step.body('')).length);
 }
 
-export function estimate(steps: Step[], model: string, now: number): Estimate {
+export function estimate(steps: Step[], model: string, now: number, url: URL): Estimate {
   const input = steps.reduce((sum, step) => sum + guessInput(step), 0);
   const output = steps.reduce((sum, step) => sum + step.maxOutput, 0);
-  const rates = publishedTariff(model, now)?.(input / steps.length);
-  const outputDollars = calcPrice({ output_tokens: output }, model, { timestamp: new Date(now) })?.total_price ?? 0;
+  const price = publishedPrice(model, now, url) ?? {};
+  const rates = tariffFrom(price)?.(input / steps.length);
+  const outputDollars = output * (perToken(price.output_mtok, input / steps.length) ?? 0);
   return { tokens: input + output, dollars: rates && input * Math.max(rates.input, rates.write) + outputDollars };
 }
 

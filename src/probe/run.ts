@@ -63,7 +63,7 @@ export async function runProbe(flags: ProbeFlags, env: Env, terminal: Terminal):
   // The query may hold a key.
   const url = baseUrl.origin + baseUrl.pathname;
   const steps = probeSteps(driver, model, randomBytes(4).toString('hex'));
-  const expected = estimate(steps, model, now);
+  const expected = estimate(steps, model, now, baseUrl);
   stderr.write(`Probing ${printable(model)} at ${url} (${api}${viaProxy ? ', through a private toolpin' : ''}).\n`);
   stderr.write(`${formatEstimate(steps.length, expected, flags.budget)}\n`);
   if (expected.tokens > flags.budget) throw new ConfigError('nothing was sent: the estimate is over --budget');

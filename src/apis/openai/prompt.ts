@@ -1,6 +1,8 @@
+import { HOUR } from '../../clock.ts';
 import { Unreadable, type Json, type Member, type Members, type Span } from '../../json/scan.ts';
 import { insert, replace, setMember, type Edit } from '../../json/splice.ts';
 import { fieldsOf, isFields, textOf, type Fields } from '../../json/values.ts';
+import type { Retention } from '../../models/capabilities.ts';
 import type { Choice, Plan } from '../../pins/plan.ts';
 import type { ToolList } from '../../pins/tools.ts';
 import type { Prompt, Rewrite } from '../api.ts';
@@ -12,6 +14,11 @@ const MARKER = 'prompt_cache_breakpoint';
 const MARKER_MEMBER = `"${MARKER}":{"mode":"explicit"}`;
 const MARKERS_WRITTEN = 3;
 const WATCHED = [MARKER, 'text', 'content', 'output', 'tools'];
+const PRICED_TIERS = new Set<unknown>(['flex', 'priority', 'fast']);
+const RETENTIONS = new Map<unknown, Retention>([
+  ['in_memory', 'brief'],
+  ['24h', 'extended'],
+]);
 
 /** Where Responses and Chat Completions spell the same thing differently. */
 export interface Spelling {
@@ -41,6 +48,8 @@ export class OpenAiPrompt {
   readonly toolSettings = ['parallel_tool_calls'];
   readonly coverage: Prompt['coverage'];
   readonly markable: Prompt['markable'];
+  readonly longTtlMs: number | undefined;
+  readonly terms: Prompt['terms'];
   readonly compaction = undefined;
   /** The member that lists the tools. */
   protected readonly toolsMember: Member | undefined;
@@ -77,8 +86,16 @@ export class OpenAiPrompt {
     this.history = this.#readHistory(items);
     this.historyOffset = this.instructions.length + Number(this.toolsInItem);
 
+    const options = fieldsOf(json.parse(root.get('prompt_cache_options')));
+    const tier = json.string(root.get('service_tier'));
+    this.longTtlMs = options.ttl === '12h' ? 12 * HOUR : undefined;
+    this.terms = {
+      retention: RETENTIONS.get(json.string(root.get('prompt_cache_retention'))),
+      tier: PRICED_TIERS.has(tier) ? tier : undefined,
+    };
+
     const markers = json.sightings.filter(({ key }) => key === MARKER);
-    const explicitOnly = fieldsOf(json.parse(root.get('prompt_cache_options'))).mode === 'explicit';
+    const explicitOnly = options.mode === 'explicit';
     const openingEnd = this.instructions.at(-1)?.end ?? 0;
     const lastStart = this.history.at(-1)?.start ?? 0;
     const opening = markers.some(({ start }) => start < openingEnd);
