@@ -10,7 +10,7 @@ WORKDIR /app
 COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
-COPY --from=build /app/docs/runbooks.md docs/
+COPY --from=build /app/docs docs
 RUN chmod +x dist/cli/main.js && ln -s /app/dist/cli/main.js /usr/local/bin/toolpin
 RUN install -d -o 1000 -g 1000 -m 700 /var/lib/toolpin
 ENV NODE_ENV=production TOOLPIN_HOST=0.0.0.0 TOOLPIN_STORE=/var/lib/toolpin

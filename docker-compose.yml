@@ -22,6 +22,8 @@ services:
       TOOLPIN_ADMIN_TOKEN: *admin-token
       # Passed on from .env or the shell, when set.
       TOOLPIN_PROXY_TOKEN:
+      TOOLPIN_ISSUER_TOKEN:
+      TOOLPIN_EXECUTOR_TOKEN:
       TOOLPIN_MODE:
       TOOLPIN_TENANT:
       TOOLPIN_OPENAI_URL:

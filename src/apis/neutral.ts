@@ -21,6 +21,12 @@ export function membersFor({ name, fields, apiFields }: NeutralTool, api: string
   return [['name', JSON.stringify(name)], ...fields, ...(apiFields.get(api) ?? [])];
 }
 
+/** Gemini's own schemas spell types in capitals, which every other API refuses. */
+export function isWrittenFor(api: string, { fields }: NeutralTool): boolean {
+  const schema = fields.get('parameters');
+  return api === 'gemini' || !isObject(schema) || stringOf(schema.get('type')) !== 'OBJECT';
+}
+
 /** The tools of a bare list, a request body, a batch line or an MCP `tools/list` result. */
 export function findToolList(value: Exact | undefined): Exact[] | undefined {
   if (Array.isArray(value)) return value;

@@ -28,7 +28,7 @@ export function addPinsCommands(program: Command): void {
 
   pins
     .command('build <lists...>')
-    .description('make a pin file from JSON tool lists: OpenAI, Anthropic, MCP tools/list, or request bodies')
+    .description('make a pin file from JSON tool lists: OpenAI, Anthropic, Gemini, MCP tools/list, or request bodies')
     .option(...OUT)
     .option('--check', 'write nothing, and fail with a diff if --out has drifted')
     .addOption(new Option('--strict <value>', 'the strict of tools that do not say').choices(['true', 'false']))

@@ -7,7 +7,7 @@ const MAX_PAUSE_SECONDS = 60;
 const DEFAULT_BUDGET_TOKENS = 100_000;
 
 const HELP = `
-The key comes from OPENAI_API_KEY.
+The key comes from OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY, according to --api.
 Exit codes: 0 done, 1 could not run, ${EXIT_CHANGED} behaviour differs from the baseline.`;
 
 function readApi(text: string): ApiName {
@@ -31,7 +31,7 @@ export const probeCommand = new Command('probe')
   .requiredOption('--model <name>', 'the model to probe')
   .option(
     '--url <base-url>',
-    "the upstream's base URL, or a running toolpin's (default: TOOLPIN_OPENAI_URL, or OpenAI's)",
+    "the upstream's base URL, or a running toolpin's (default: the provider's, as the settings have it)",
   )
   .option('--api <api>', API_NAMES.join(', '), readApi, 'responses')
   .option('--via-proxy', 'go through a private in-memory toolpin')

@@ -17,10 +17,13 @@ const GRACE_MS = 30 * MINUTE;
 const FAULTS = ['SIGSEGV', 'SIGBUS', 'SIGFPE', 'SIGILL', 'SIGTRAP', 'SIGABRT'] as const;
 
 function greeting({ url, adminUrl }: Toolpin, { tenant, policy, store }: Config): string[] {
+  const base = `${url}/t/${tenant ?? 'my-app'}`;
   return [
     `toolpin is listening on ${url}, in ${policy.mode} mode. Set your app's base URL to:`,
     '',
-    `    OPENAI_BASE_URL=${url}/t/${tenant ?? 'my-app'}/v1`,
+    `    OPENAI_BASE_URL=${base}/v1`,
+    `    ANTHROPIC_BASE_URL=${base}/anthropic`,
+    `    GOOGLE_GEMINI_BASE_URL=${base}/gemini`,
     '',
     'The name after /t/ is a tenant of your choice.',
     "Requests with the same key and tenant may see each other's tool definitions, and so share a cache.",
@@ -29,6 +32,7 @@ function greeting({ url, adminUrl }: Toolpin, { tenant, policy, store }: Config)
       : `Requests that name none (${url}/v1) belong to ${tenant}.`,
     '',
     `State: ${describeLocation(store)}`,
+    `Status page: ${adminUrl}/`,
     `Metrics: ${adminUrl}/metrics`,
     '',
   ];

@@ -1,5 +1,5 @@
 import type { Api } from '../apis/api.ts';
-import type { NeutralTool } from '../apis/neutral.ts';
+import { isWrittenFor, type NeutralTool } from '../apis/neutral.ts';
 import { readTextFile } from '../config/text-file.ts';
 import { ExactFile } from '../json/exact.ts';
 import { holds, toolList, type ToolList } from '../pins/tools.ts';
@@ -20,7 +20,10 @@ function listFor(file: PinFile, api: Api): ToolList {
   let lists = rendered.get(file);
   if (!lists) rendered.set(file, (lists = new Map()));
   let list = lists.get(api.name);
-  if (!list) lists.set(api.name, (list = toolList(file.tools.flatMap((tool) => api.render(tool) ?? []))));
+  if (!list) {
+    const tools = file.tools.filter((tool) => isWrittenFor(api.name, tool));
+    lists.set(api.name, (list = toolList(tools.flatMap((tool) => api.render(tool) ?? []))));
+  }
   return list;
 }
 

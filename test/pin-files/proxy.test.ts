@@ -56,3 +56,11 @@ pin_files:
   t.same(await lent('/t/shop/v1', { authorization: 'Bearer other' }), []);
   for (const base of ['/t/other/v1', '/v1', '/t/careful/v1']) t.same(await lent(base), []);
 });
+
+t.test("a tool in Gemini's own form is not lent on another API", async (t) => {
+  const file = JSON.parse(pinFileOf(B1));
+  file.tools.push({ name: 'zoom', parameters: { type: 'OBJECT' } });
+  const { post } = await startConfigured(t, ANY, { files: { 'pins.json': JSON.stringify(file) } });
+  const { names, plan } = await post('/v1', A1);
+  t.same([plan, names.length, names.includes('zoom')], ['masked', 21, false]);
+});

@@ -26,7 +26,7 @@ t.test('bad lines are named, quote no prompt, and change nothing else', async (t
   const bad: [unknown, RegExp][] = [
     ['{"input": private', /not valid JSON/],
     ['7', /not a JSON object/],
-    [{ level: 'info' }, /not a Responses or Chat/],
+    [{ level: 'info' }, /not a Responses, Chat/],
     [{ url: '/v1/embeddings', body: request }, /\/embeddings cannot/],
     [{ contents: [] }, /Gemini/],
     [{ time: '01/02/2026', body: request }, /"time" must be an ISO time/],

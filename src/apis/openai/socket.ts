@@ -41,18 +41,18 @@ function parse(text: string): Fields {
 }
 
 /** A frame that the scanner turns down, as for a repeated member, may still get a response, and so needs its lane. */
-function envelopeOf(text: string): Fields {
+function envelopeOf(bytes: Buffer): Fields {
   try {
-    const json = new Json(text);
+    const json = new Json(bytes);
     const root = json.root();
     return Object.fromEntries(ENVELOPE.map((key) => [key, json.parse(root.get(key))]));
   } catch {
-    return parse(text);
+    return parse(bytes.toString('latin1'));
   }
 }
 
 function readFrame(bytes: Buffer): AppFrame {
-  const { type, stream_id, previous_response_id, store } = envelopeOf(bytes.toString('latin1'));
+  const { type, stream_id, previous_response_id, store } = envelopeOf(bytes);
   const parent = textOf(previous_response_id);
   if (type === 'response.steer') return { kind: 'steer', target: parent };
   const lane = laneOf(stream_id);

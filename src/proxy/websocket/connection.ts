@@ -127,7 +127,13 @@ export class Connection implements Link {
   }
 
   toApp(data: string, binary = false): void {
-    this.#peers.app.send(Buffer.from(data, 'latin1'), { binary }, () => this.#throttle());
+    const { app, appWire } = this.#peers;
+    // Events that came in one read of the socket go out in one write.
+    if (appWire.writableCorked === 0) {
+      appWire.cork();
+      process.nextTick(() => appWire.uncork());
+    }
+    app.send(Buffer.from(data, 'latin1'), { binary }, () => this.#throttle());
   }
 
   release({ bytes }: Frame): void {
