@@ -131,6 +131,8 @@ export interface Reply {
   readonly finished: boolean;
   /** The provider ended the reply with an error. */
   readonly failed: boolean;
+  /** A bug in reading it. What it was reading counts as unreadable. */
+  readonly fault?: unknown;
   /** Its events may come as a JSON array, or as bare objects among server-sent events. */
   readonly streamsJson?: boolean;
 

@@ -11,6 +11,7 @@ export abstract class GuardedReply implements Reply {
   handles: string[] = [];
   finished = false;
   failed = false;
+  fault: unknown;
   readonly #lent: ReadonlySet<string>;
   readonly #blocked = new Set<unknown>();
 
@@ -58,7 +59,7 @@ export abstract class GuardedReply implements Reply {
 
   /** The app's parser may accept what ours did not, so what cannot be read passes only if it names no lent tool. */
   #failClosed(error: unknown, binary: string): void {
-    if (!(error instanceof Unreadable || error instanceof SyntaxError)) throw error;
+    if (!(error instanceof Unreadable || error instanceof SyntaxError)) this.fault ??= error;
     if (this.#lent.size === 0) return;
     const text = decodeBytes(binary);
     for (const name of this.#lent) if (text.includes(`"${name}"`)) this.#blocked.add(name);

@@ -162,6 +162,8 @@ export class Exchange {
     const { plan, reply } = this;
     const recalled = this.#recalled;
     const billed = addUsage(billedFor(this.#withheld), billedFor(reply));
+    const fault = reply.fault ?? this.#withheld?.fault;
+    if (fault) this.#fault(fault);
     let findings: Findings | undefined;
     try {
       if (recalled && !this.#api.rehearses) this.#tidy(recalled, accepted);

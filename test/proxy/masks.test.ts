@@ -1,5 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
+import { ResponsesReply } from '../../src/apis/openai/responses-reply.ts';
 import { answer, chat, chunk, dropTool, responses, type Format } from './formats.ts';
 import { eventsOf, follow, frames, json, SSE, startWire, takeOver, type Wire } from './wire.ts';
 
@@ -207,4 +208,17 @@ await t.test('a whole reply that ends inside the echoed tools is a cut too, and 
   wire.upstream.next((response) => response.end(JSON.stringify(responses.body(wire.sent())).slice(0, -20)));
   t.match(await wire.ask(responses.path, request), { status: 502, text: /toolpin_upstream_cut/ });
   t.equal(wire.upstream.received.length, 2);
+});
+
+await t.test("a bug in reading a reply loses neither the app's request nor the mask", async (t) => {
+  const wire = await startWire(t);
+  const request = await dropTool(wire, responses);
+  t.capture(ResponsesReply.prototype as any, 'readBody', () => {
+    throw new TypeError('a bug');
+  });
+  wire.upstream.next(answer(responses, 'erase'), answer(responses));
+  const reply = await wire.ask(responses.path, request);
+  t.match(reply, { status: 200, text: /"Hi"/ });
+  t.notMatch(reply.text, BLOCKED);
+  t.match(wire.logs.join(), /TypeError.*a bug of its own/);
 });
