@@ -1,5 +1,5 @@
-import { scopePrefix } from '../engine/caller.ts';
-import { AGENT_LIFETIME, AGENT_PREFIX, keys } from '../engine/keys.ts';
+import { partsOfScope, scopePrefix } from '../engine/caller.ts';
+import { AGENT_LIFETIME, AGENT_PREFIX, agentId, ID_LENGTH, keys } from '../engine/keys.ts';
 import type { State } from '../engine/state.ts';
 import { decodeBytes } from '../json/scan.ts';
 import { type Agent, decodeAgent, encodeAgent } from '../ledger/agent.ts';
@@ -40,12 +40,6 @@ interface Stored {
   agent: Agent;
 }
 
-const ID_LENGTH = 8;
-
-export function agentId(key: string): string {
-  return key.slice(AGENT_PREFIX.length, AGENT_PREFIX.length + ID_LENGTH);
-}
-
 /** Unsaved lessons are written first: they would be missed by a listing, and would undo a reset or a purge. */
 async function scopesOf({ agents, store }: State, tenant: string | undefined): Promise<string[]> {
   await agents.flush();
@@ -65,7 +59,7 @@ async function pinnedAgents(state: State, selection: Selection): Promise<Stored[
 }
 
 async function describe(state: State, { scope, key, agent }: Stored, withDefinitions: boolean): Promise<Pin> {
-  const [tenant = '', upstream = '', credential = ''] = scope.slice(scopePrefix().length).split('/');
+  const { tenant, upstream, credential } = partsOfScope(scope);
   const lendable = new Set(pinEntries(agent.catalogue, NO_TOOLS, state.now()));
   const spellings = withDefinitions ? agent.catalogue.map(({ spelling }) => spelling) : [];
   const texts = new Map((await state.definitions.tools(scope, spellings)).map((tool) => [tool.spelling, tool.text]));

@@ -58,7 +58,7 @@ function lift(api: string, type: NeutralTool['type'], source: ExactObject, schem
 }
 
 /** Reads a definition in any known form. `undefined` if it is in none. */
-export function toNeutral(definition: Exact): Sighting | undefined {
+function toNeutral(definition: Exact): Sighting | undefined {
   if (!isObject(definition)) return undefined;
   if (definition.has('inputSchema')) return lift('mcp', 'function', definition, 'inputSchema');
   if (definition.has('input_schema')) return lift('anthropic', 'function', definition, 'input_schema');

@@ -1,19 +1,18 @@
 import { isUtf8 } from 'node:buffer';
-import { LRUCache } from 'lru-cache';
 import { digest, weightOf } from '../hash.ts';
 import { KnownValues } from '../json/known.ts';
 import { encodeBytes, Json, Unreadable, type Element, type Member, type Span } from '../json/scan.ts';
 import { spliceText } from '../json/splice.ts';
 import { isFields, type Fields } from '../json/values.ts';
+import { listCache, toolCache } from '../pins/caches.ts';
 import { fingerprint } from '../pins/canonical.ts';
 import { listId, NO_TOOLS, toolList, type Tool, type ToolList } from '../pins/tools.ts';
 import { refuseAmbiguousTool } from './spelling.ts';
 
 export const MAX_TOOLS = 4096;
-export const MAX_TOOLS_BYTES = 8 * 2 ** 20;
+const MAX_TOOLS_BYTES = 8 * 2 ** 20;
 const MAX_NAME_LENGTH = 256;
 const LIST_KEYS = ['tools', 'functionDeclarations', 'function_declarations'];
-const CACHE_BYTES = 16 * 2 ** 20;
 
 /** What a wire format says of one definition. */
 export interface Description {
@@ -26,7 +25,7 @@ export interface Description {
 }
 
 /** A span's text less the `cuts`, such as cache markers, that fall in it. */
-export function textWithout(json: Json, { start, end }: Span, cuts: readonly Span[]): string {
+function textWithout(json: Json, { start, end }: Span, cuts: readonly Span[]): string {
   const inside = cuts.filter((cut) => cut.start >= start && cut.end <= end);
   const edits = inside.map((cut) => ({ start: cut.start - start, end: cut.end - start, text: '' }));
   return spliceText(json.raw({ start, end }), edits);
@@ -42,12 +41,9 @@ function checkedElements({ elements, start, end }: Member): Element[] {
 export class ToolReader {
   readonly #format: string;
   readonly #describe: (definition: Fields) => Description;
-  readonly #tools = new LRUCache<string, Tool>({ maxSize: CACHE_BYTES, sizeCalculation: ({ size }) => size + 400 });
+  readonly #tools = toolCache();
   readonly #shortcut = { keys: LIST_KEYS, known: new KnownValues<Tool>() };
-  readonly #lists = new LRUCache<string, ToolList>({
-    maxSize: CACHE_BYTES,
-    sizeCalculation: ({ size, tools }) => size + 100 * tools.length + 400,
-  });
+  readonly #lists = listCache();
 
   constructor(format: string, describe: (definition: Fields) => Description) {
     this.#format = format;

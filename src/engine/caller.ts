@@ -24,3 +24,8 @@ export function scopePrefix(tenant?: string): string {
 export function scopeName(tenant: string | undefined, upstream: string, credential: string): string {
   return `${scopePrefix(tenant ?? NO_TENANT)}${upstream}/${credential}`;
 }
+
+export function partsOfScope(scope: string): { tenant: string; upstream: string; credential: string } {
+  const [tenant = '', upstream = '', credential = ''] = scope.slice(scopePrefix().length).split('/');
+  return { tenant, upstream, credential };
+}

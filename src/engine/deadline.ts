@@ -1,7 +1,7 @@
 /** For work on the store that no request waits for. It must still end, or a hung store would hold it for ever. */
 export const BACKGROUND_DEADLINE_MS = 1000;
 
-export class DeadlinePassed extends Error {
+class DeadlinePassed extends Error {
   readonly code = 'STORE_TIMEOUT';
 }
 

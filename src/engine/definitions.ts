@@ -1,21 +1,18 @@
 import { LRUCache } from 'lru-cache';
 import { MINUTE, type Clock } from '../clock.ts';
+import { listCache, toolCache } from '../pins/caches.ts';
 import { NO_TOOLS, toolList, type Tool, type ToolList } from '../pins/tools.ts';
 import type { Store } from '../store/store.ts';
 import { DEFINITION_LIFETIME, keys } from './keys.ts';
 
-const CACHE_BYTES = 16 * 2 ** 20;
 const RENEW_AFTER = 10 * MINUTE;
 
 /** Immutable records: tools, lists and the like. Each is named by its content, so a cached one is never stale. */
 export class Definitions {
   readonly #store: Store;
   readonly #now: Clock;
-  readonly #tools = new LRUCache<string, Tool>({ maxSize: CACHE_BYTES, sizeCalculation: ({ size }) => size + 400 });
-  readonly #lists = new LRUCache<string, ToolList>({
-    maxSize: CACHE_BYTES,
-    sizeCalculation: ({ size, tools }) => size + 100 * tools.length + 400,
-  });
+  readonly #tools = toolCache();
+  readonly #lists = listCache();
   readonly #savedAt = new LRUCache<string, number>({ max: 50_000 });
 
   constructor(store: Store, now: Clock) {

@@ -19,6 +19,7 @@ import type { Caller } from './caller.ts';
 import { conclude, forget, weigh } from './conclude.ts';
 import { Patience, RECALL_DEADLINE_MS, RECORD_DEADLINE_MS } from './deadline.ts';
 import { describeFault } from './fault.ts';
+import { agentId } from './keys.ts';
 import { recall, type Recalled } from './recall.ts';
 import { recordHandles, recordPending } from './record.ts';
 import type { State } from './state.ts';
@@ -179,7 +180,7 @@ export class Exchange {
     if (!accepted || reply.failed || reply.blockedCalls > 0) findings = unjudged('error', findings.bill);
     return {
       model: this.#model?.name ?? '',
-      agent: recalled?.entry.key.slice(1, 9),
+      agent: recalled && agentId(recalled.entry.key),
       mode: recalled?.situation.mode ?? this.#caller.policy.mode,
       holdout: recalled?.situation.holdout ?? false,
       plan: plan.name,

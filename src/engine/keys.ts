@@ -27,6 +27,12 @@ export const keys = {
 };
 
 export const AGENT_PREFIX = 'a';
+/** How much of a hash an operator is shown. */
+export const ID_LENGTH = 8;
+
+export function agentId(key: string): string {
+  return key.slice(AGENT_PREFIX.length, AGENT_PREFIX.length + ID_LENGTH);
+}
 
 export const TURN_LIFETIME = DAY;
 /** Longer than a turn's, since turns refer to these. */

@@ -17,7 +17,7 @@ import type { State } from './state.ts';
 import { readSuspensions } from './suspensions.ts';
 import { keysOfTurn, pickTurn, searchTurns, type FoundTurn } from './turns.ts';
 
-export const DEFAULT_TOKENS_PER_BYTE = 0.25;
+const DEFAULT_TOKENS_PER_BYTE = 0.25;
 const MAX_COVERING_LISTS = 8;
 const NO_CHOICES = { recent: [], pin: undefined };
 

@@ -6,7 +6,7 @@ import type { Store } from '../store/store.ts';
 import type { Run } from './run.ts';
 
 /** Not a scope, so the store flushes it and never trims it. */
-export const RUNS_SPACE = 'runs';
+const RUNS_SPACE = 'runs';
 /** A run's record outlives it by this long, so that a denial can say that it expired. */
 const AFTERLIFE_MS = HOUR;
 const STORE_DEADLINE_MS = SECOND;

@@ -11,7 +11,7 @@ import { ArrayFilter, isUnclosed } from './json-array.ts';
 import { send, type Call, type Sink } from './send.ts';
 import { EventFilter, type Framing } from './sse.ts';
 
-export const MAX_REPLY_BYTES = 128 * 2 ** 20;
+const MAX_REPLY_BYTES = 128 * 2 ** 20;
 const EVENT_STREAM = 'text/event-stream';
 const JSON_TYPE = 'application/json';
 const FIRST_EVENT = /^[\r\n]*(?:event|data)?:/;

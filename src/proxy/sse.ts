@@ -1,7 +1,7 @@
 import type { StreamEvent } from '../apis/api.ts';
 import { ProxyError } from './errors.ts';
 
-export const MAX_EVENT_BYTES = 64 * 2 ** 20;
+const MAX_EVENT_BYTES = 64 * 2 ** 20;
 const MAX_EVENT_LINES = 100_000;
 
 const BLANK_LINE = /(?:\r\n|\n|\r(?!\n))(?:\r\n|\n|\r)/g;
@@ -27,7 +27,7 @@ export function checkEventSize(bytes: number): void {
   }
 }
 
-export function formatEvent({ name, data }: StreamEvent): string {
+function formatEvent({ name, data }: StreamEvent): string {
   return `${name === undefined ? '' : `event: ${name}\n`}data: ${data}\n\n`;
 }
 

@@ -1,7 +1,7 @@
 import type { Report } from '../ledger/report.ts';
 
-export const OVERHEAD_BOUNDS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25];
-export const FIRST_BYTE_BOUNDS = [0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 300];
+const OVERHEAD_BOUNDS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25];
+const FIRST_BYTE_BOUNDS = [0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 300];
 
 export class Distribution {
   readonly bounds: readonly number[];

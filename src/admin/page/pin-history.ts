@@ -1,13 +1,12 @@
 import { LRUCache } from 'lru-cache';
 import { MINUTE, SECOND } from '../../clock.ts';
-import { scopePrefix } from '../../engine/caller.ts';
-import { AGENT_PREFIX } from '../../engine/keys.ts';
+import { partsOfScope, scopePrefix } from '../../engine/caller.ts';
+import { AGENT_PREFIX, agentId } from '../../engine/keys.ts';
 import type { State } from '../../engine/state.ts';
 import { type Agent, decodeAgent } from '../../ledger/agent.ts';
 import { type Known, pinEntries } from '../../pins/catalogue.ts';
 import { NO_TOOLS } from '../../pins/tools.ts';
 import { printable } from '../../text.ts';
-import { agentId } from '../pins.ts';
 import type { PinHistory, Pins, ToolHistory } from './types.ts';
 
 const MAX_SCOPES = 12;
@@ -39,16 +38,12 @@ export function toolHistories({ catalogue, at }: Pick<Agent, 'catalogue' | 'at'>
   });
 }
 
-function partsOf(scope: string): { tenant: string; upstream: string } {
-  const [tenant = '', upstream = ''] = scope.slice(scopePrefix().length).split('/');
-  return { tenant, upstream };
-}
-
 async function pinsIn({ store, now }: State, scope: string): Promise<PinHistory[]> {
+  const { tenant, upstream } = partsOfScope(scope);
   return (await store.list(scope, AGENT_PREFIX)).flatMap(([key, record]) => {
     const agent = decodeAgent(record);
     const tools = toolHistories(agent, now());
-    const names = { ...partsOf(scope), agent: agentId(key), api: agent.api };
+    const names = { tenant, upstream, agent: agentId(key), api: agent.api };
     const id = [names.tenant, names.agent, scope.slice(-6)].join('/');
     return tools.length > 0 ? { id, ...names, usedAt: agent.at, tools } : [];
   });
@@ -57,7 +52,7 @@ async function pinsIn({ store, now }: State, scope: string): Promise<PinHistory[
 async function readPins(state: State, tenant: string | undefined, active: Set<string | undefined>): Promise<Pins> {
   await state.agents.flush();
   const scopes = (await state.store.spaces(scopePrefix(tenant))).sort();
-  const isActive = (scope: string): boolean => active.has(partsOf(scope).tenant);
+  const isActive = (scope: string): boolean => active.has(partsOfScope(scope).tenant);
   const activeFirst = [...scopes.filter(isActive), ...scopes.filter((scope) => !isActive(scope))];
   const pins: PinHistory[] = [];
   for (const scope of activeFirst.slice(0, MAX_SCOPES)) pins.push(...(await pinsIn(state, scope)));
@@ -67,7 +62,7 @@ async function readPins(state: State, tenant: string | undefined, active: Set<st
     // In an order that does not change under the reader.
     pins: latest.sort((a, b) => a.id.localeCompare(b.id)),
     partial: scopes.length > MAX_SCOPES || pins.length > MAX_AGENTS,
-    tenants: [...new Set(activeFirst.map((scope) => partsOf(scope).tenant))].slice(0, MAX_TENANTS),
+    tenants: [...new Set(activeFirst.map((scope) => partsOfScope(scope).tenant))].slice(0, MAX_TENANTS),
   };
 }
 

@@ -1,0 +1,12 @@
+import { LRUCache } from 'lru-cache';
+import type { Tool, ToolList } from './tools.ts';
+
+const CACHE_BYTES = 16 * 2 ** 20;
+
+export function toolCache(): LRUCache<string, Tool> {
+  return new LRUCache({ maxSize: CACHE_BYTES, sizeCalculation: ({ size }) => size + 400 });
+}
+
+export function listCache(): LRUCache<string, ToolList> {
+  return new LRUCache({ maxSize: CACHE_BYTES, sizeCalculation: ({ size, tools }) => size + 100 * tools.length + 400 });
+}
