@@ -70,7 +70,13 @@ export class RedisBackend implements Backend {
       retryStrategy: (attempt) => Math.min(50 * attempt, SECOND),
       scripts: { batch: { lua: BATCH_SCRIPT } },
     }) as Client;
-    this.#client.on('error', (error) => (this.#disconnection = error));
+    this.#client.on('error', (error: Error & { command?: { name: string } }) => {
+      this.#disconnection = error;
+      if (error.command?.name !== 'select' || !/^(?:ERR|NOPERM|BUSY) /.test(error.message)) return;
+      // ioredis would go on in database 0, which may be another deployment's.
+      this.#disconnection = new StoreFault('Redis refused the database number in TOOLPIN_STORE');
+      this.#client.disconnect(true);
+    });
     this.#client.on('ready', () => (this.#disconnection = new StoreFault('the connection closed')));
     this.#client.on('close', () => {
       this.#breaker.reset(this.#disconnection);

@@ -107,3 +107,14 @@ t.test('a pause of this process does not trip the breaker', { skip }, async (t) 
   redis.thaw();
   t.strictSame([await reading, logs], [[undefined], []]);
 });
+
+t.test('a database that Redis does not have is not replaced by database 0', { skip }, async (t) => {
+  const redis = await startRedis(t);
+  const { store, logs } = await openAt(t, `${redis.url}/99`);
+  const attempts = async () =>
+    Number(/cmdstat_select:calls=(\d+)/.exec(String(await redis.command('INFO', 'all')))![1]);
+  await until(async () => store.health.up || (await attempts()) > 4);
+  await t.rejects(store.set('s', 'k', 'v', DAY));
+  t.equal(await redis.command('DBSIZE'), 0);
+  t.match(logs, { length: 1, 0: /refused the database number/ });
+});
