@@ -86,8 +86,11 @@ function readUnmarkedOpening(
     prompt.coverage.opening ||
     plan.marks.opening ||
     (agent.openingMisses >= OPENING_MISSES_THAT_TELL && agent.gainOpeningMark > 0 && prompt.markable.opening);
-  if (previous || midway || marked || expected.repeat || usage.cached === undefined) return undefined;
-  if (usage.cached > 0) return usage.input - usage.cached > UNCACHED_TAIL_TOKENS ? true : undefined;
+  // A turn that goes out on another list can read no more than a start does.
+  const startsOver = previous ? previous.sent.id !== plan.list.id : !midway;
+  if (!startsOver || marked || expected.repeat || usage.cached === undefined) return undefined;
+  const readMore = previous ? usage.cached >= expected.stuckBelow : usage.input - usage.cached <= UNCACHED_TAIL_TOKENS;
+  if (usage.cached > 0) return readMore ? undefined : true;
   return openingWarm && expected.tokens > 0 ? false : undefined;
 }
 

@@ -56,3 +56,23 @@ t.test('there is none in observe mode, on an older model, on `instructions` or b
   for (const { sent, body } of turns) t.equal(sent.text, body);
   t.ok(turns[4].report.bill.auto < turns[4].report.bill.paid / 3, 'observe says what one would save');
 });
+
+for (const [sharedOpening, marked] of [
+  ['needs-breakpoint', true],
+  ['cached', false],
+] as const) {
+  t.test(`openings that only later turns share show whether a breakpoint is needed: ${sharedOpening}`, async (t) => {
+    const { talk } = await setup(t, { simulator: { sharedOpening } }, chat);
+    const texts: string[] = [];
+    for (let index = 0; index < 8; index++) {
+      const conversation = talk();
+      const opening = TOOLS.map((tool) => ({ ...tool, description: `${tool.description} ${index}` }));
+      texts.push((await conversation.say(words(), opening)).sent.text);
+      texts.push((await conversation.say(words(), TOOLS)).sent.text);
+    }
+    t.equal(
+      texts.some((text) => text.includes(MARKER)),
+      marked,
+    );
+  });
+}
