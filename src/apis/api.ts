@@ -156,6 +156,8 @@ export interface ErrorReply {
 export interface Retrieval {
   handle: string;
   reply(view: StoredView): Reply;
+  /** For when the record of what was lent cannot be read: holds the reply to the mask that it shows. */
+  unrecordedReply(): Reply;
 }
 
 export interface StoredView {

@@ -29,14 +29,14 @@ export async function watchForwarded(
   retrieval: Retrieval | undefined,
 ): Promise<Watch> {
   if (!retrieval) return FORWARDED;
-  const view = await within(RECALL_DEADLINE_MS, state.store.get(scope, [keys.handle(retrieval.handle)]))
-    .then(([record]) => (record === undefined ? undefined : decodeTurn(record).view))
-    .catch(() => undefined);
-  if (!view) return FORWARDED;
+  const read = state.store.get(scope, [keys.handle(retrieval.handle)]);
+  const records = await within(RECALL_DEADLINE_MS, read).catch(() => undefined);
+  const view = records?.[0] === undefined ? undefined : decodeTurn(records[0]).view;
+  if (records && !view) return FORWARDED;
   return {
     ...FORWARDED,
-    plan: { name: 'untouched', reason: 'stored-response', lent: view.lent },
-    reply: retrieval.reply({ ...view, lent: new Set(view.lent) }),
+    plan: { name: 'untouched', reason: 'stored-response', lent: view?.lent ?? [] },
+    reply: view ? retrieval.reply({ ...view, lent: new Set(view.lent) }) : retrieval.unrecordedReply(),
     withheldError: callWithheld,
   };
 }

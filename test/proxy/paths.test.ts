@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { type AddressInfo, createServer } from 'node:net';
 import t from 'tap';
 import { loadConfig } from '../../src/config/load.ts';
 import { route, upstreamPath } from '../../src/proxy/identify.ts';
@@ -30,4 +32,22 @@ await t.test('a stored response that holds a withheld call is a permanent failur
   const fetched = await wire.ask(`${responses.path}/${stored.id}`);
   t.match(fetched, { status: 422, text: /toolpin_call_withheld/ });
   t.notMatch(fetched.text, 'erase');
+});
+
+await t.test('with the store down, a stored response is held to the mask that it shows', async (t) => {
+  const dead = createServer((socket) => socket.destroy());
+  await once(dead.listen(0, '127.0.0.1'), 'listening');
+  t.teardown(() => void dead.close());
+  const wire = await startWire(t, { TOOLPIN_STORE: `redis://127.0.0.1:${(dead.address() as AddressInfo).port}` });
+  const tools = ['search', 'erase'].map((name) => ({ type: 'function', name }));
+  const mask = { type: 'allowed_tools', mode: 'auto', tools: tools.slice(0, 1) };
+  for (const [called, tool_choice, status] of [
+    ['erase', mask, 422],
+    ['search', mask, 200],
+    ['erase', 'auto', 200],
+  ] as const) {
+    const stored = responses.body({ tools, tool_choice }, called);
+    wire.upstream.next(json(stored));
+    t.equal((await wire.ask(`${responses.path}/${stored.id}`)).status, status);
+  }
 });

@@ -20,6 +20,8 @@ export interface ResponsesReplyOptions {
   /** The provider keeps the response, so a later request may refer to it or to its items. */
   stored: boolean;
   conversation?: string | undefined;
+  /** Is told of each tool that a response's own mask leaves out, before its calls are checked. */
+  onMaskedOut?: (name: string) => void;
 }
 
 /** Events that carry neither a tool's name nor the response object. */
@@ -40,6 +42,15 @@ function parseEvent(data: string | undefined): Fields {
   } catch {
     return {};
   }
+}
+
+function maskedOut(json: Json, response: Members): string[] {
+  const { type, tools } = fieldsOf(json.parse(response.get('tool_choice')));
+  if (type !== 'allowed_tools') return [];
+  const allowed = new Set(listOf(tools).map(({ name }) => name));
+  return listOf(json.parse(response.get('tools'))).flatMap(({ name }) =>
+    allowed.has(name) ? [] : (textOf(name) ?? []),
+  );
 }
 
 export class ResponsesReply extends GuardedReply {
@@ -114,7 +125,8 @@ export class ResponsesReply extends GuardedReply {
   }
 
   #readResponse(json: Json, response: Members): Edit[] {
-    const { echo, conversation } = this.#options;
+    const { echo, conversation, onMaskedOut } = this.#options;
+    if (onMaskedOut) for (const name of maskedOut(json, response)) onMaskedOut(name);
     const output = listOf(json.parse(response.get('output')));
     for (const item of output) this.#check(item);
     if (output.length > 0) this.#output = output;

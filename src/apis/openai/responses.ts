@@ -195,5 +195,9 @@ export function storedResponse(handle: string): Retrieval {
         },
         stored: true,
       }),
+    unrecordedReply() {
+      const lent = new Set<string>();
+      return new ResponsesReply({ lent, stored: true, onMaskedOut: (name) => lent.add(name) });
+    },
   };
 }
