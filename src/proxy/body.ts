@@ -3,6 +3,7 @@ import { PassThrough, type Transform } from 'node:stream';
 import zlib from 'node:zlib';
 import { PIECE_BYTES, type Share } from './buffers.ts';
 import { ProxyError } from './errors.ts';
+import type { Slab } from './slabs.ts';
 
 export const MAX_BODY_BYTES = 64 * 2 ** 20;
 export const NO_ROOM = 'buffers-full';
@@ -29,13 +30,18 @@ function tooLarge(): ProxyError {
 }
 
 /** The pieces of `source`: all of them, or those up to where `share` ran out of room, with the rest left unread. */
-function collect(source: IncomingMessage | Transform, share: Share): Promise<{ chunks: Buffer[]; whole: boolean }> {
+function collect(
+  source: IncomingMessage | Transform,
+  share: Share,
+  into?: Buffer,
+): Promise<{ chunks: Buffer[]; whole: boolean }> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     let size = 0;
     const take = (chunk: Buffer): void => {
+      if (into) chunks[0] = into.subarray(0, size + chunk.copy(into, size));
+      else chunks.push(chunk);
       size += chunk.length;
-      chunks.push(chunk);
       if (size <= MAX_BODY_BYTES && share.resize(share.bytes + chunk.length + PIECE_BYTES)) return;
       source.off('data', take).pause();
       const taken = chunks.splice(0);
@@ -61,12 +67,12 @@ export function streamBody(request: IncomingMessage, first: Buffer[] = []): Pass
 }
 
 /** The whole body, or a stream of it if there is no room to hold it. */
-export async function readBody(request: IncomingMessage, share: Share): Promise<Buffer | PassThrough> {
+export async function readBody(request: IncomingMessage, share: Share, slab: Slab): Promise<Buffer | PassThrough> {
   const declared = Number(request.headers['content-length'] ?? 0);
   if (declared > MAX_BODY_BYTES) throw tooLarge();
   // Room is taken only as the bytes come, so that a slow upload holds no more than it has sent.
   if (!share.hasRoomFor(declared)) return streamBody(request);
-  const { chunks, whole } = await collect(request, share);
+  const { chunks, whole } = await collect(request, share, slab.take(declared));
   return whole ? join(chunks) : streamBody(request, chunks).once('drain', () => share.release());
 }
 

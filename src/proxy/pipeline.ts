@@ -16,6 +16,7 @@ import { watchForwarded } from './forward.ts';
 import { asksForWebSocket, headersForUpstream } from './headers.ts';
 import { identify, route, upstreamPath } from './identify.ts';
 import { relay, type Trace } from './relay.ts';
+import { Slab } from './slabs.ts';
 import type { Call } from './send.ts';
 
 export interface Proxy extends Engine {
@@ -57,8 +58,10 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
   const trace: Trace = { firstByteAt: undefined, requestId: undefined, error: undefined };
   const requestShare = new Share(MAX_BUFFERED_FOR_REQUESTS);
   const replyShare = new Share();
+  const slab = new Slab();
   let caller: Caller | undefined;
   let exchange: Exchange | undefined;
+  let isWhole = false;
   let readAt = performance.now();
   let sentAt = readAt;
 
@@ -85,15 +88,17 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
       if (await join({ socket, call, path: to.path, caller, readmit })) return;
     } else if (api) {
       exchange = new Exchange(proxy, caller, api);
-      const body = await readBody(request, requestShare);
+      const body = await readBody(request, requestShare, slab);
       readAt = performance.now();
-      const isWhole = Buffer.isBuffer(body);
-      await (isWhole ? prepare(exchange, body, to.path, headers, requestShare) : exchange.passUnread(NO_ROOM));
+      isWhole = Buffer.isBuffer(body);
+      await (Buffer.isBuffer(body)
+        ? prepare(exchange, body, to.path, headers, requestShare)
+        : exchange.passUnread(NO_ROOM));
       sentAt = performance.now();
       headers['accept-encoding'] = 'identity';
       // At most twice: the app's own request is never answered with `again`.
       do {
-        call.body = exchange.pieces ?? (isWhole ? [body] : body);
+        call.body = exchange.pieces ?? (Buffer.isBuffer(body) ? [body] : body);
         call.headers = exchange.pieces ? { ...headers, 'content-encoding': undefined, ...exchange.headers } : headers;
       } while ((await relay(call, app, exchange, trace, replyShare)) === 'again');
     } else {
@@ -121,6 +126,8 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
   const status = trace.error?.status === 499 ? 499 : app.statusCode;
   const upstream = to.upstream?.name ?? '';
   await reportRequest(proxy, { upstream, tenant: caller?.tenant, api, exchange, status, trace, readAt, sentAt });
+  // A recall that ran out of time may read the body yet.
+  slab.release(isWhole && exchange?.plan.reason !== 'store-down');
 }
 
 function prepare(

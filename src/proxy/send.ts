@@ -4,8 +4,8 @@ import type { Dispatcher } from 'undici';
 import type { Upstream } from '../config/config.ts';
 import { ProxyError } from './errors.ts';
 
-/** Below this, one copy costs less than several writes. */
-const JOIN_BELOW_BYTES = 32 * 1024;
+/** A socket queues up to this much and lets its writer go on. Below it, one copy also costs less than several writes. */
+const SOCKET_QUEUE_BYTES = 64 * 1024;
 
 export interface Call {
   dispatcher: Dispatcher;
@@ -29,9 +29,11 @@ function bodyOf({ body, headers }: Call): Dispatcher.DispatchOptions['body'] {
   if (!Array.isArray(body)) return body;
   const length = body.reduce((sum, piece) => sum + piece.length, 0);
   headers['content-length'] = String(length);
-  if (body.length === 1) return body[0];
-  // undici takes any iterable of buffers, though its types do not say so.
-  return length < JOIN_BELOW_BYTES ? Buffer.concat(body, length) : (body as unknown as Buffer);
+  if (body.length === 1 && length < SOCKET_QUEUE_BYTES) return body[0];
+  if (length < SOCKET_QUEUE_BYTES) return Buffer.concat(body, length);
+  // Given an iterable (which its types omit), undici waits for each large piece to leave, and drops the connection if
+  // the reply ends first. With the small pieces copied, no socket refers to the body's slab once the reply has ended.
+  return body.map((piece) => (piece.length < SOCKET_QUEUE_BYTES ? Buffer.from(piece) : piece)) as unknown as Buffer;
 }
 
 /**
