@@ -65,25 +65,22 @@ export class ToolReader {
           cuts.length > 0 ? Buffer.from(textWithout(json, span, cuts), 'latin1') : bytes.subarray(span.start, span.end),
         ),
     );
-    return this.#list(listId(tools), () => tools);
+    return this.#list(tools);
   }
 
   /** The list of a format whose definitions have to be unpacked from the member. */
-  readPacked(bytes: Buffer, member: Member, unpack: () => Buffer[]): ToolList {
+  readPacked(member: Member, unpack: () => Tool[]): ToolList {
     checkedElements(member);
-    return this.#list(digest(bytes.subarray(member.start, member.end)), () => {
-      const definitions = unpack();
-      if (definitions.length > MAX_TOOLS) throw new Unreadable('too-many-tools');
-      return definitions.map((definition) => this.tool(definition));
-    });
+    return this.#list(unpack());
   }
 
-  #list(key: string, tools: () => Tool[]): ToolList {
-    let list = this.#lists.get(key);
+  #list(tools: Tool[]): ToolList {
+    const id = listId(tools);
+    let list = this.#lists.get(id);
     if (!list) {
-      list = toolList(tools());
+      list = toolList(tools, id);
       if (list.byName.size !== list.tools.length) throw new Unreadable('duplicate-tool');
-      this.#lists.set(key, list);
+      this.#lists.set(id, list);
     }
     return list;
   }

@@ -1,5 +1,6 @@
 import type { Passes } from '../apis/api.ts';
 import type { Lesson } from '../ledger/agent.ts';
+import { packDepths } from '../ledger/depths.ts';
 import { estimate, type Estimate } from '../ledger/estimate.ts';
 import {
   drift,
@@ -144,7 +145,7 @@ export function assess(recalled: Recalled, attempt: Attempt, reported: Usage | u
     declaredBytes: declared.size,
     churn: before ? before.churn + Number(before.declared !== declared.set) : 0,
     owned: owned.id === plan.list.id ? undefined : owned.id,
-    changes: storeChanges(plan.changes),
+    changes: storeChanges(plan),
     carried: plan.carries || undefined,
     tailBytes: lastChange?.at === prompt.history.length ? changeSize(lastChange) : undefined,
     length: prompt.history.length,
@@ -152,7 +153,7 @@ export function assess(recalled: Recalled, attempt: Attempt, reported: Usage | u
     lent,
     stopped: attempt.stopped ?? before?.stopped ?? (situation.isRetry ? 'mask-ignored' : undefined),
     debt: lent || marked ? (before?.debt ?? 0) + debt : 0,
-    depths: deepen(situation.warmth, depths),
+    depths: packDepths(deepen(situation.warmth, depths)),
     kept: estimated.kept,
     pin: estimated.pin,
     items: prompt.parent === undefined ? chain.itemChecksums(previous?.exact ? before?.items : undefined) : '',

@@ -1,28 +1,36 @@
 import type { Compaction, Prompt } from '../apis/api.ts';
 import { Unreadable } from '../json/scan.ts';
-import type { StoredChange, Turn } from '../ledger/turn.ts';
-import type { Change } from '../pins/plan.ts';
+import type { StoredChange, ToolReference } from '../ledger/turn.ts';
+import type { Change, Plan } from '../pins/plan.ts';
 import type { Previous } from '../pins/situation.ts';
-import type { Tool } from '../pins/tools.ts';
+import type { Tool, ToolList } from '../pins/tools.ts';
 import type { Definitions } from './definitions.ts';
 
-const spell = (tools: readonly Tool[]): string => tools.map(({ spelling }) => spelling).join(' ');
-const unspell = (spellings: string): string[] => (spellings ? spellings.split(' ') : []);
-
-export function storeChanges(changes: readonly Change[]): StoredChange[] | undefined {
+export function storeChanges({ changes, list }: Plan): StoredChange[] | undefined {
   if (changes.length === 0) return undefined;
-  return changes.map(({ at, added, returned, removed }) => [at, spell(added), spell(returned), spell(removed)]);
+  const refer = (tool: Tool): ToolReference => {
+    const listed = list.byName.get(tool.name);
+    return listed?.spelling === tool.spelling ? list.tools.indexOf(listed) : tool.spelling;
+  };
+  return changes.map(({ at, added, returned, removed }) => [
+    at,
+    added.map(refer),
+    returned.map(refer),
+    removed.map(refer),
+  ]);
 }
 
 export function saveChangedTools(
   definitions: Definitions,
   scope: string,
+  list: ToolList,
   changes: readonly Change[],
   unsure: boolean,
 ): Promise<unknown>[] {
   if (changes.length === 0) return [];
   const tools = new Set(changes.flatMap(({ added, returned, removed }) => [...added, ...returned, ...removed]));
-  return definitions.saveTools(scope, [...tools], unsure);
+  const unlisted = [...tools].filter(({ name, spelling }) => list.byName.get(name)?.spelling !== spelling);
+  return definitions.saveTools(scope, unlisted, unsure);
 }
 
 /**
@@ -32,7 +40,7 @@ export function saveChangedTools(
 export async function loadChanges(
   definitions: Definitions,
   scope: string,
-  turn: Turn,
+  { turn, sent }: Pick<Previous, 'turn' | 'sent'>,
   { compaction }: Prompt,
   replyIndex: number | undefined,
 ): Promise<Change[] | undefined> {
@@ -40,10 +48,14 @@ export async function loadChanges(
   const stored = (turn.changes ?? []).filter(
     ([at]) => replyIndex === undefined || at + shift > (compaction?.index ?? Infinity),
   );
-  const wanted = [...new Set(stored.flatMap(([, ...lists]) => lists.flatMap(unspell)))];
-  const tools = new Map((await definitions.tools(scope, wanted)).map((tool) => [tool.spelling, tool]));
-  if (tools.size < wanted.length) return undefined;
-  const load = (spellings: string): Tool[] => unspell(spellings).map((spelling) => tools.get(spelling)!);
+  const wanted = new Set<string>();
+  for (const [, ...lists] of stored) {
+    for (const references of lists) for (const each of references) if (typeof each === 'string') wanted.add(each);
+  }
+  const tools = new Map((await definitions.tools(scope, [...wanted])).map((tool) => [tool.spelling, tool]));
+  if (tools.size < wanted.size) return undefined;
+  const load = (references: ToolReference[]): Tool[] =>
+    references.map((each) => (typeof each === 'string' ? tools.get(each) : sent.tools[each])!);
   return stored.map(([at, added, returned, removed]) => ({
     at: at + shift,
     added: load(added),

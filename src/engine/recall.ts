@@ -3,6 +3,7 @@ import type { Prompt, RewriteKind } from '../apis/api.ts';
 import { weightOf } from '../hash.ts';
 import type { Agent } from '../ledger/agent.ts';
 import { Chain, contextOf } from '../ledger/chain.ts';
+import { unpackDepths } from '../ledger/depths.ts';
 import type { Model } from '../models/model.ts';
 import { RELATIVE_RATES } from '../models/prices.ts';
 import { pinEntries } from '../pins/catalogue.ts';
@@ -64,7 +65,7 @@ async function loadPrevious(
   // A request that only goes on with a turn's reply has not shown that it is that conversation.
   if (!exact && movedTo === undefined) return { turn, sent, owned: NO_TOOLS, exact, continues: false, changes: [] };
   const owned = (turn.owned ? await load(turn.owned) : sent) ?? NO_TOOLS;
-  const changes = turn.changes ? await loadChanges(definitions, caller.scope, turn, prompt, movedTo) : [];
+  const changes = turn.changes ? await loadChanges(definitions, caller.scope, { turn, sent }, prompt, movedTo) : [];
   return changes && { turn, sent, owned, exact, continues: true, changes };
 }
 
@@ -177,7 +178,10 @@ export async function recall(state: State, request: Request): Promise<Recalled> 
     pin: choices.pin,
     filed: request.filed,
     warmth: {
-      depths: previous?.exact && !isNewlyCompacted(prompt.compaction, previous) ? previous.turn.depths : [],
+      depths:
+        previous?.exact && !isNewlyCompacted(prompt.compaction, previous)
+          ? unpackDepths(previous.turn.depths, previous.turn.number)
+          : [],
       openings: agent.openings,
       turn: turn ? turn.number + 1 : 0,
       now,

@@ -55,7 +55,9 @@ export function record(
   const { previous } = recalled.situation;
   const renewed =
     unsure || !previous || previous.turn.guessed || Math.floor(previous.turn.at / DAY) !== Math.floor(turn.at / DAY);
-  writes.push(...saveChangedTools(definitions, scope, renewed ? plan.changes : plan.changes.slice(-1), unsure));
+  writes.push(
+    ...saveChangedTools(definitions, scope, plan.list, renewed ? plan.changes : plan.changes.slice(-1), unsure),
+  );
   if (turn.owned) writes.push(...definitions.saveList(scope, owned, unsure));
   if (chain.instructionBytes > 0 && recalled.instructions === chain.instructions) {
     const lines = (): string => lineChecksums(prompt.instructionText());

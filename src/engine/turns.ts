@@ -1,7 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Prompt } from '../apis/api.ts';
 import { readChecksums, type Chain } from '../ledger/chain.ts';
+import { joinDepths, packDepths, unpackDepths } from '../ledger/depths.ts';
 import type { Turn } from '../ledger/turn.ts';
-import { joinDepths } from '../ledger/warmth.ts';
 import { holds, NO_TOOLS, toolList, type Tool, type ToolList } from '../pins/tools.ts';
 import type { Store } from '../store/store.ts';
 import type { Definitions } from './definitions.ts';
@@ -149,9 +150,9 @@ async function mergeAlike(
     const merged: Turn = {
       ...turn,
       owned: both.id,
-      alike: rival.alike ?? (rival.sent !== turn.sent || String(rival.changes) !== String(turn.changes) || undefined),
+      alike: rival.alike ?? (rival.sent !== turn.sent || !isDeepStrictEqual(rival.changes, turn.changes) || undefined),
       stopped: turn.stopped ?? rival.stopped,
-      depths: joinDepths(turn.depths, rival.depths),
+      depths: packDepths(joinDepths(unpackDepths(turn.depths, turn.number), unpackDepths(rival.depths, rival.number))),
     };
     if (await store.swap(scope, key, record, JSON.stringify(merged), TURN_LIFETIME)) return;
   }

@@ -3,10 +3,11 @@ import { appCoverage, chooseMarks, FULL_COVERAGE, withMarks, type Coverage } fro
 import type { Plan } from '../pins/plan.ts';
 import type { Situation } from '../pins/situation.ts';
 import type { ToolList } from '../pins/tools.ts';
+import type { Depth } from './depths.ts';
 import { imagine, type ImaginedLists } from './imagine.ts';
 import type { Usage } from './report.ts';
 import type { Imagined } from './turn.ts';
-import { depthOf, isOpeningWarm, LANES, prefixKey, type Depth, type Lane } from './warmth.ts';
+import { depthOf, isOpeningWarm, LANES, prefixKey, type Lane } from './warmth.ts';
 
 /** What one request cost, and would have cost in each imagined lane. Made from hashes and sizes alone. */
 export interface Estimate extends ImaginedLists {

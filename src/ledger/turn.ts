@@ -1,5 +1,4 @@
 import type { Mode } from '../config/config.ts';
-import type { Depth } from './warmth.ts';
 
 /** What a prompt's cache entry depended on. A miss is explained by comparing two. */
 export interface Footprint {
@@ -29,8 +28,11 @@ export interface Imagined {
   serial?: number | undefined;
 }
 
-/** An in-band change: its place, and the spellings of the tools that it adds, returns and removes. */
-export type StoredChange = [at: number, added: string, returned: string, removed: string];
+/** A tool's place in the list sent, or else its spelling. */
+export type ToolReference = number | string;
+
+/** An in-band change: its place, and the tools that it adds, returns and removes. */
+export type StoredChange = [at: number, added: ToolReference[], returned: ToolReference[], removed: ToolReference[]];
 
 /** The record of one answered request, which the conversation's next request finds. Hashes and counts only. */
 export interface Turn extends Footprint {
@@ -65,7 +67,8 @@ export interface Turn extends Footprint {
   stopped?: string | undefined;
   /** What it has paid over going direct. */
   debt: number;
-  depths: Depth[];
+  /** Packed. */
+  depths: string;
   /** Left out while they equal the app's own list. */
   kept?: Imagined | undefined;
   pin?: Imagined | undefined;

@@ -1,4 +1,5 @@
 import { addWeights } from '../hash.ts';
+import { type Depth, joinDepths } from './depths.ts';
 
 /**
  * The ledger follows one real cache and four imagined ones, a lane each: what toolpin sent, what the app would have
@@ -17,12 +18,8 @@ export function prefixKey(lane: Lane, context: number, list: number): number {
   return (addWeights(context, list) + LANE_SALT[lane]) % KEY_RANGE;
 }
 
-/** A prompt of one conversation that a lane has cached. */
-export type Depth = [key: number, tokens: number, at: number, turn: number];
-
 /** Providers look for a cached prefix only this many turns back. */
 const LOOKBACK_TURNS = 20;
-const MAX_DEPTHS = 24;
 
 export interface Warmth {
   /** Of this conversation. */
@@ -35,8 +32,8 @@ export interface Warmth {
   floorTokens: number;
 }
 
-function isLive([, , at, turn]: Depth, warmth: Warmth): boolean {
-  return warmth.now - at < warmth.ttlMs && warmth.turn - turn <= LOOKBACK_TURNS;
+function isLive(depth: Depth, warmth: Warmth): boolean {
+  return warmth.now - depth[2] < warmth.ttlMs && warmth.turn - depth[3] <= LOOKBACK_TURNS;
 }
 
 export function isOpeningWarm(warmth: Warmth, key: number): boolean {
@@ -52,10 +49,6 @@ export function depthOf(warmth: Warmth, key: number): number {
 export function cachedTokens(warmth: Warmth, key: number, openingTokens: number): number {
   const tokens = depthOf(warmth, key) || (isOpeningWarm(warmth, key) ? openingTokens : 0);
   return tokens >= warmth.floorTokens ? tokens : 0;
-}
-
-export function joinDepths(fresh: readonly Depth[], older: readonly Depth[]): Depth[] {
-  return [...fresh, ...older.filter((entry) => !fresh.some(([key]) => key === entry[0]))].slice(0, MAX_DEPTHS);
 }
 
 export function deepen(warmth: Warmth, fresh: readonly Depth[]): Depth[] {

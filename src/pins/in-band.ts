@@ -32,12 +32,20 @@ function standing({ compaction }: Situation, list: ToolList, changes: readonly C
   return tools;
 }
 
+/** Every lane of every estimate of a request asks for it. */
+const offeredBySituation = new WeakMap<Situation, ToolList>();
+
 /** The tools that the model could call at the end of the previous turn. */
 export function offeredBefore(situation: Situation): ToolList | undefined {
   const { previous } = situation;
   if (!previous || previous.changes.length === 0) return previous?.sent;
-  const entries = [...standing(situation, previous.sent, previous.changes).values()];
-  return toolList(entries.filter(({ offered }) => offered).map(({ tool }) => tool));
+  let list = offeredBySituation.get(situation);
+  if (!list) {
+    const entries = [...standing(situation, previous.sent, previous.changes).values()];
+    list = toolList(entries.filter(({ offered }) => offered).map(({ tool }) => tool));
+    offeredBySituation.set(situation, list);
+  }
+  return list;
 }
 
 /** The history holds toolpin's changes in a way that makes leaving them out an error, not just a miss. */

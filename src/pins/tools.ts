@@ -34,7 +34,7 @@ export function listId(tools: readonly Tool[]): string {
   return digest(spellings);
 }
 
-export function toolList(tools: readonly Tool[]): ToolList {
+export function toolList(tools: readonly Tool[], id = listId(tools)): ToolList {
   const byName = new Map<string, Tool>();
   let set = 0;
   let size = 0;
@@ -43,7 +43,6 @@ export function toolList(tools: readonly Tool[]): ToolList {
     set = addWeights(set, tool.weight);
     size += tool.size;
   }
-  const id = listId(tools);
   return { id, weight: weightOf(id), set, size, tools, byName };
 }
 

@@ -25,15 +25,26 @@ export interface Sink {
   write(chunk: Buffer): void;
 }
 
+function* joinSmall(pieces: readonly Buffer[]): Iterable<Buffer> {
+  const small: Buffer[] = [];
+  for (const piece of pieces) {
+    if (piece.length < SOCKET_QUEUE_BYTES) small.push(piece);
+    else {
+      if (small.length > 0) yield Buffer.concat(small.splice(0));
+      yield piece;
+    }
+  }
+  if (small.length > 0) yield Buffer.concat(small);
+}
+
 function bodyOf({ body, headers }: Call): Dispatcher.DispatchOptions['body'] {
   if (!Array.isArray(body)) return body;
   const length = body.reduce((sum, piece) => sum + piece.length, 0);
   headers['content-length'] = String(length);
-  if (body.length === 1 && length < SOCKET_QUEUE_BYTES) return body[0];
-  if (length < SOCKET_QUEUE_BYTES) return Buffer.concat(body, length);
+  if (length < SOCKET_QUEUE_BYTES) return body.length === 1 ? body[0] : Buffer.concat(body, length);
   // Given an iterable (which its types omit), undici waits for each large piece to leave, and drops the connection if
   // the reply ends first. With the small pieces copied, no socket refers to the body's slab once the reply has ended.
-  return body.map((piece) => (piece.length < SOCKET_QUEUE_BYTES ? Buffer.from(piece) : piece)) as unknown as Buffer;
+  return joinSmall(body) as unknown as Buffer;
 }
 
 /**

@@ -48,7 +48,7 @@ export class GeminiPrompt implements Prompt {
     if (this.history.length === 0) throw new Unreadable('bad-history');
     const system = memberOf(root, 'systemInstruction');
     this.instructions = json.isSet(system) ? [system] : [];
-    this.tools = readTools(bytes, json, root.get('tools'));
+    this.tools = readTools(json, root.get('tools'));
     this.choice = readChoice(json, root);
     this.hasEffects = this.tools.tools.some((tool) => tool.text === undefined);
     this.settings = readSettings(json, root, [[memberOf(root, 'cachedContent')?.key ?? 'cachedContent']]);

@@ -1,9 +1,9 @@
 import { printExact, stringOf } from '../../json/exact.ts';
-import { Unreadable, type Json, type Member, type Span } from '../../json/scan.ts';
+import { Unreadable, type Element, type Json, type Member, type Span } from '../../json/scan.ts';
 import { textOf, type Fields } from '../../json/values.ts';
 import { NO_TOOLS, type Tool, type ToolList } from '../../pins/tools.ts';
 import { membersFor, SCHEMA_MEMBER, type NeutralTool } from '../neutral.ts';
-import { ToolReader, type Description } from '../tool-lists.ts';
+import { MAX_TOOLS, ToolReader, type Description } from '../tool-lists.ts';
 import { memberOf, objectsOf, snakeCase } from './members.ts';
 
 /**
@@ -44,34 +44,35 @@ function membersOfGroup(json: Json, group: Span): { members: Member[]; declarati
 
 const textOfMember = (json: Json, { keyStart, end }: Member): string => json.raw({ start: keyStart, end });
 
-/** Each declaration and each built-in tool of every group, as JSON. */
-function definitionsIn(json: Json, groups: readonly Span[]): string[] {
-  const texts: string[] = [];
+/** Each declaration and each built-in tool of every group. */
+function toolsIn(json: Json, groups: readonly Span[]): Tool[] {
+  const found: (Tool | string)[] = [];
   let declared = false;
   for (const group of groups) {
     const { members, declarations } = membersOfGroup(json, group);
     for (const member of members) {
-      const spans = objectsOf(json, member, 'bad-tools');
-      if (member !== declarations) texts.push(`{${textOfMember(json, member)}}`);
+      const spans: Element[] = objectsOf(json, member, 'bad-tools');
+      if (member !== declarations) found.push(`{${textOfMember(json, member)}}`);
       else {
         for (const [index, span] of spans.entries()) {
-          if (!json.members(span).has('name')) throw new Unreadable('bad-tools');
-          texts.push((declared && index === 0 ? OPENS_GROUP : '') + json.raw(span));
+          const opening = declared && index === 0 ? OPENS_GROUP : '';
+          const known = opening ? undefined : (span.known as Tool | undefined);
+          if (!known && !json.members(span).has('name')) throw new Unreadable('bad-tools');
+          found.push(known ?? opening + json.raw(span));
           declared = true;
         }
       }
     }
   }
-  return texts;
+  if (found.length > MAX_TOOLS) throw new Unreadable('too-many-tools');
+  return found.map((each) => (typeof each === 'string' ? TOOLS.tool(Buffer.from(each, 'latin1')) : each));
 }
 
 /** Reads the groups of `tools` as one list. */
-export function readTools(bytes: Buffer, json: Json, member: Member | undefined): ToolList {
+export function readTools(json: Json, member: Member | undefined): ToolList {
   const groups = objectsOf(json, member, 'bad-tools');
   if (!member || !json.isSet(member)) return NO_TOOLS;
-  return TOOLS.readPacked(bytes, { ...member, elements: groups }, () =>
-    definitionsIn(json, groups).map((text) => Buffer.from(text, 'latin1')),
-  );
+  return TOOLS.readPacked({ ...member, elements: groups }, () => toolsIn(json, groups));
 }
 
 /** Writes `list` as groups. Built-in tools, and the spelling of the declarations' key, come from the request's own. */
