@@ -9,6 +9,8 @@ import { isEvictable, SCOPE_PREFIX } from './store.ts';
 
 type Database = RootDatabase<string, Buffer>;
 
+/** Address space only. lmdb maps a file that outgrows it again, and keeps the old map, so its pages count twice. */
+const MAP_BYTES = 2 ** 31;
 /** Above every byte of UTF-8. */
 const END = Buffer.of(0xff);
 
@@ -33,7 +35,7 @@ class Table {
   constructor(path: string, noSync: boolean) {
     // `useWritemap` takes half the CPU, but turns a full disk into SIGBUS. lmdb's types lack `permissionsMode`.
     const options = { path, noSync, noSubdir: true, overlappingSync: false, permissionsMode: FILE_MODE };
-    this.#db = open({ ...options, encoding: 'string', keyEncoding: 'binary' });
+    this.#db = open({ ...options, mapSize: MAP_BYTES, encoding: 'string', keyEncoding: 'binary' });
   }
 
   read(names: string[]): (string | undefined)[] {
