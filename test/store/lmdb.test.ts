@@ -143,7 +143,9 @@ t.test('swaps are atomic across processes, and survive kill -9', async (t) => {
   await victim.kill();
   const [count] = await store.get('grants', ['n']);
   t.ok(Number(count) >= Number(victim.lines.at(-1)));
-  t.ok(await store.swap('grants', 'n', count, 'next', DAY), 'its lock does not outlive it');
+  // A commit that the kill cut short shows only once the next writer has taken over the lock.
+  const swapFrom = (expected: number) => store.swap('grants', 'n', String(expected), 'next', DAY);
+  t.ok((await swapFrom(Number(count))) || (await swapFrom(Number(count) + 1)), 'its lock does not outlive it');
 });
 
 t.test('a full disk fails writes, not reads or the process, until there is room', async (t) => {
