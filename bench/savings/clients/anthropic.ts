@@ -1,5 +1,5 @@
 import type { Tools } from '../traffic.ts';
-import { type Client, toolListJson } from './client.ts';
+import { type Client, pricedAt, toolListJson } from './client.ts';
 
 const MODEL = 'claude-opus-5';
 /** Written out here, so that a fault in toolpin's prices shows as a wrong estimate. */
@@ -33,10 +33,7 @@ function anthropicClient(marks: boolean, targets: NonNullable<Client['targets']>
       'content-type': 'application/json',
     },
     targets,
-    price({ input, cached, written }) {
-      const rates = DOLLARS_PER_MILLION;
-      return ((input - cached - written) * rates.input + cached * rates.read + written * rates.write) / 1e6;
-    },
+    price: pricedAt(DOLLARS_PER_MILLION),
     converse() {
       let history = '';
       let openCall: string | undefined;

@@ -38,6 +38,12 @@ export interface Client {
   converse(): Conversation;
 }
 
+/** `rates` are dollars per million tokens. */
+export function pricedAt(rates: Record<'input' | 'read' | 'write', number>): Client['price'] {
+  return ({ input, cached, written }) =>
+    ((input - cached - written) * rates.input + cached * rates.read + written * rates.write) / 1e6;
+}
+
 /** Makes a serialiser of tool lists that serialises each tool once. */
 export function toolListJson(shape: (tool: LibraryTool) => unknown): (tools: Tools) => string {
   const known = new WeakMap<LibraryTool, string>();

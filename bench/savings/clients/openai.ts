@@ -1,5 +1,5 @@
 import type { Tools } from '../traffic.ts';
-import { type Client, type Declaration, toolListJson } from './client.ts';
+import { type Client, type Declaration, pricedAt, toolListJson } from './client.ts';
 
 const MODEL = 'gpt-5.6-terra';
 /** Written out here, so that a fault in toolpin's prices shows as a wrong estimate. */
@@ -34,10 +34,7 @@ function openaiClient(dialect: Dialect): Client {
     addsInBand: dialect.addsInBand,
     paths: { direct: dialect.path, proxied: dialect.path },
     headers: { authorization: 'Bearer sk-benchmark', 'content-type': 'application/json' },
-    price({ input, cached, written }) {
-      const rates = DOLLARS_PER_MILLION;
-      return ((input - cached - written) * rates.input + cached * rates.read + written * rates.write) / 1e6;
-    },
+    price: pricedAt(DOLLARS_PER_MILLION),
     converse() {
       let history = '';
       let openCall: string | undefined;
