@@ -82,7 +82,8 @@ export class EventFilter implements Framing {
     this.#pending = '';
     const lines = rest && linesOf(rest);
     if (!lines || isCutShort(this.#bare(rest) ?? dataOf(lines))) return '';
-    const relayed = this.#anyEvent(rest) ?? rest;
+    // A client that follows the standard drops an event with no blank line after it.
+    const relayed = this.#anyEvent(rest) ?? `${rest}${rest.endsWith('\n') ? '' : '\n'}\n`;
     return isFinal() ? relayed : '';
   }
 

@@ -198,3 +198,13 @@ for (const path of [responses.path, '/v1/audio/speech']) {
     });
   }
 }
+
+for (const format of [responses, chat]) {
+  await t.test(`${format.name}: a last event with no blank line after it is given one`, async (t) => {
+    for (const missing of [1, 2]) {
+      const { response, reply, events } = await begin(await startWire(t), format);
+      response.end(frames(events).slice(0, -missing));
+      t.strictSame(eventsOf(await follow(reply).whole).at(-1), events.at(-1));
+    }
+  });
+}
