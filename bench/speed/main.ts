@@ -101,4 +101,4 @@ console.log(
 );
 console.log(`Node ${process.versions.node}, ${cpus().length} cores of ${cpus()[0]?.model}.\n`);
 console.log(table(rows));
-if (flags.chart) writeFileSync(flags.chart, chart(rows));
+if (flags.chart) writeFileSync(flags.chart, chart(rows.filter(({ api }) => api === rows[0]!.api)));

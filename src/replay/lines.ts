@@ -68,6 +68,8 @@ export async function* readLines({ name, chunks }: Source): AsyncGenerator<Line>
       if (content.length === 0) continue;
       const form = first && OTHER_FORMS.find(([pattern]) => pattern.test(content.toString('latin1', 0, 256)));
       if (form) throw new ConfigError(`${name} ${form[1]}`);
+      if (first && content.includes('}\r{'))
+        throw new ConfigError(`${name} ends its lines in CR alone; convert it with tr '\\r' '\\n'`);
     }
     first = false;
     yield { number, content };

@@ -49,6 +49,7 @@ t.test('other kinds of file are named', async (t) => {
   await t.rejects(replayLines([JSON.stringify([request], null, 2)]), /JSON array/);
   await t.rejects(replayLines([JSON.stringify(request, null, 2)]), /pretty-printed/);
   await t.rejects(replayChunks([Buffer.from(jsonl([request]), 'utf16le')]), /not UTF-8/);
+  await t.rejects(replayChunks([Buffer.from(jsonl([request, request]).replaceAll('\n', '\r'))]), /CR alone/);
 });
 
 t.test('times', async (t) => {
