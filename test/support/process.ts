@@ -27,7 +27,10 @@ export function tempFolder(t: Owner) {
 /** Waits for something that happens by itself. The limit only keeps a failure from hanging. */
 export async function until(condition: () => unknown) {
   const signal = AbortSignal.timeout(20_000);
-  while (!(await condition())) await sleep(10, undefined, { signal });
+  while (!(await condition())) {
+    if (signal.aborted) throw new Error(`it never came true: ${String(condition)}`);
+    await sleep(10);
+  }
 }
 
 /** Runs a script in an empty folder, with no environment but `env`. It is killed when the test ends. */
