@@ -10,7 +10,9 @@ import type { Load } from './load.ts';
 import type { Owner } from '../owner.ts';
 import { startReplica, type Replica } from './replica.ts';
 
-const DISK_MB = 64;
+/** Room for the store itself, which grows by up to this much in a second of load. */
+const DISK_MB_PER_SECOND = 2;
+const LEAST_DISK_MB = 48;
 const ON_DISK = 2;
 const settings = (mode: string): string =>
   `mode: ${mode}\nupstreams:\n  gemini:\n    capabilities:\n      masks: true\n`;
@@ -27,12 +29,13 @@ export interface Fleet extends Record<
   restartInTurn(count: number): Promise<void>;
 }
 
-export async function startFleet(owner: Owner, link: Link, load: Load): Promise<Fleet> {
+export async function startFleet(owner: Owner, link: Link, load: Load, seconds: number): Promise<Fleet> {
+  const diskMb = LEAST_DISK_MB + Math.ceil(DISK_MB_PER_SECOND * seconds);
   let redis = await startRedis(owner);
   const config = join(tempFolder(owner), 'toolpin.yaml');
   writeFileSync(config, settings('always'));
   const disk = tempFolder(owner);
-  const hasSmallDisk = spawnSync('mount', ['-t', 'tmpfs', '-o', `size=${DISK_MB}m`, 'tmpfs', disk]).status === 0;
+  const hasSmallDisk = spawnSync('mount', ['-t', 'tmpfs', '-o', `size=${diskMb}m`, 'tmpfs', disk]).status === 0;
   if (hasSmallDisk) owner.teardown(() => void spawnSync('umount', ['-l', disk]));
 
   const start = (index: number): Promise<Replica> =>
@@ -98,7 +101,7 @@ export async function startFleet(owner: Owner, link: Link, load: Load): Promise<
       ),
     fillDisk(ms: number): Promise<void> {
       const filler = join(disk, 'filler');
-      const fill = () => spawnSync('dd', ['if=/dev/zero', `of=${filler}`, 'bs=1M', `count=${DISK_MB}`]);
+      const fill = () => spawnSync('dd', ['if=/dev/zero', `of=${filler}`, 'bs=1M', `count=${diskMb}`]);
       return outage(replicas.slice(ON_DISK), ms, fill, () => rmSync(filler));
     },
     /** One file in three is bad. */

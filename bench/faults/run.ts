@@ -30,6 +30,7 @@ export interface FaultResults {
   hasSmallDisk: boolean;
 }
 
+const PHASES_PER_LAP = 5;
 /** The connection to the webhook and the journal's file come and go. */
 const SPARE_DESCRIPTORS = 2;
 
@@ -62,7 +63,7 @@ export function runFaults({ seed, callers, phaseMs, laps, restarts }: FaultOptio
     const trials: Trial[] = [];
     const link = await startLink(owner, sim, trials);
     const load = new Load(trials, seed);
-    const fleet = await startFleet(owner, link, load);
+    const fleet = await startFleet(owner, link, load, (PHASES_PER_LAP * laps * phaseMs) / 1000);
     const byPhase = new Map<string, Trial[]>();
     async function phase(name: string, work: () => Promise<unknown>): Promise<void> {
       const from = trials.length;
