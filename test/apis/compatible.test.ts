@@ -4,6 +4,7 @@ import { startSimulator } from '../../src/simulator/index.ts';
 import { toolLibrary } from '../../src/simulator/library.ts';
 import { startConfigured } from '../support/configured.ts';
 import { skip, startLlama } from '../support/llama.ts';
+import { until } from '../support/process.ts';
 import { startStack } from '../support/toolpin.ts';
 
 const NAMES = ['browser_open', 'browser_click', 'shell_run', 'shell_kill', 'file_read', 'file_write'];
@@ -96,10 +97,12 @@ t.test('llama.cpp reuses the prefix of a prefilled request', { skip }, async (t)
   const ask = conversation(clientOf(stack));
   const short = { temperature: 0, max_tokens: 8 };
   await ask(ALL, short);
-  const logged = llama.program.output().length;
   // The test model cannot finish a call, so only the server's log can show what became of the prompt.
   await ask(group('shell_'), { ...short, tool_choice: 'required' }).catch(() => undefined);
-  const evaluated = Number(/prompt eval time =.*?\/\s*(\d+) tokens/.exec(llama.program.output().slice(logged))?.[1]);
+  // The log comes through a pipe, and a request's line may arrive after its reply.
+  const counts = () => [...llama.program.output().matchAll(/prompt eval time =.*?\/\s*(\d+) tokens/g)];
+  await until(() => counts().length > 1);
+  const evaluated = Number(counts()[1]![1]);
   const whole = stack.reports[0]!.usage!.input;
   t.ok(evaluated < whole / 10, `${evaluated} tokens were evaluated after a prompt of ${whole}`);
 });
