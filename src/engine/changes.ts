@@ -6,12 +6,14 @@ import type { Previous } from '../pins/situation.ts';
 import type { Tool, ToolList } from '../pins/tools.ts';
 import type { Definitions } from './definitions.ts';
 
+function referenceTo(list: ToolList, tool: Tool): ToolReference {
+  const listed = list.byName.get(tool.name);
+  return listed?.spelling === tool.spelling ? list.tools.indexOf(listed) : tool.spelling;
+}
+
 export function storeChanges({ changes, list }: Plan): StoredChange[] | undefined {
   if (changes.length === 0) return undefined;
-  const refer = (tool: Tool): ToolReference => {
-    const listed = list.byName.get(tool.name);
-    return listed?.spelling === tool.spelling ? list.tools.indexOf(listed) : tool.spelling;
-  };
+  const refer = (tool: Tool): ToolReference => referenceTo(list, tool);
   return changes.map(({ at, added, returned, removed }) => [
     at,
     added.map(refer),
@@ -20,17 +22,10 @@ export function storeChanges({ changes, list }: Plan): StoredChange[] | undefine
   ]);
 }
 
-export function saveChangedTools(
-  definitions: Definitions,
-  scope: string,
-  list: ToolList,
-  changes: readonly Change[],
-  unsure: boolean,
-): Promise<unknown>[] {
-  if (changes.length === 0) return [];
+/** The tools that stored changes name by their spelling, and whose definitions must therefore be on record. */
+export function unlistedTools(list: ToolList, changes: readonly Change[]): Tool[] {
   const tools = new Set(changes.flatMap(({ added, returned, removed }) => [...added, ...returned, ...removed]));
-  const unlisted = [...tools].filter(({ name, spelling }) => list.byName.get(name)?.spelling !== spelling);
-  return definitions.saveTools(scope, unlisted, unsure);
+  return [...tools].filter((tool) => typeof referenceTo(list, tool) === 'string');
 }
 
 /**

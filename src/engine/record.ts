@@ -6,7 +6,7 @@ import type { Plan } from '../pins/plan.ts';
 import type { Situation } from '../pins/situation.ts';
 import { holds } from '../pins/tools.ts';
 import type { Assessment } from './assess.ts';
-import { saveChangedTools } from './changes.ts';
+import { unlistedTools } from './changes.ts';
 import { keys, TURN_LIFETIME } from './keys.ts';
 import type { Recalled } from './recall.ts';
 import type { State } from './state.ts';
@@ -55,9 +55,8 @@ export function record(
   const { previous } = recalled.situation;
   const renewed =
     unsure || !previous || previous.turn.guessed || Math.floor(previous.turn.at / DAY) !== Math.floor(turn.at / DAY);
-  writes.push(
-    ...saveChangedTools(definitions, scope, plan.list, renewed ? plan.changes : plan.changes.slice(-1), unsure),
-  );
+  const changes = renewed ? plan.changes : plan.changes.slice(-1);
+  if (changes.length > 0) writes.push(...definitions.saveTools(scope, unlistedTools(plan.list, changes), unsure));
   if (turn.owned) writes.push(...definitions.saveList(scope, owned, unsure));
   if (chain.instructionBytes > 0 && recalled.instructions === chain.instructions) {
     const lines = (): string => lineChecksums(prompt.instructionText());
@@ -93,10 +92,7 @@ export function recordPending(
   const pending: PendingTurn = {
     turn: { ...turn, owned: situation.previous?.turn.owned },
     list: plan.list === situation.previous?.sent ? [] : plan.list.tools,
-    added: plan.changes
-      .slice(-1)
-      .flatMap(({ added, returned, removed }) => [...added, ...returned, ...removed])
-      .filter((tool) => !holds(plan.list, tool)),
+    added: unlistedTools(plan.list, plan.changes.slice(-1)),
   };
   return store.set(caller.scope, keys.pending(link), JSON.stringify(pending), TURN_LIFETIME);
 }
