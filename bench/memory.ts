@@ -8,7 +8,7 @@ import { startToolpin, type Usage } from './speed/contenders.ts';
 import { FORMATS } from './speed/formats.ts';
 import { drive } from './speed/load.ts';
 import { startProvider } from './speed/provider.ts';
-import { bodyOf, makeTraffic, SERIAL, SIZES } from './speed/traffic.ts';
+import { bodyOf, makeTraffic, serialOf, SIZES } from './speed/traffic.ts';
 
 const STEPS = 10;
 const OPENED_AT_ONCE = 100;
@@ -39,7 +39,7 @@ async function holdStreams(): Promise<void> {
 
     async function open(index: number): Promise<void> {
       const url = toolpin.url + toolpin.prefix(format, `bench-${index}`) + format.path(true);
-      const body = bodyOf(conversations[index % conversations.length]![0]!, String(index).padStart(SERIAL.length, '0'));
+      const body = bodyOf(conversations[index % conversations.length]![0]!, serialOf(index));
       const outgoing = request(url, { method: 'POST', agent: false, headers: { authorization: 'Bearer sk-bench' } });
       const [reply] = (await once(outgoing.end(body), 'response')) as [IncomingMessage];
       if (reply.statusCode !== 200) throw new Error(`stream ${index} was answered with ${reply.statusCode}`);

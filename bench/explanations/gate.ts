@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-import type { Test } from 'tap';
+import type { Owner } from '../owner.ts';
 
 interface Gate {
   url: string;
@@ -11,7 +11,7 @@ interface Gate {
 }
 
 /** A relay before the simulator, which answers at once. It can hold replies, so that requests truly overlap. */
-export async function startGate(owner: Pick<Test, 'teardown'>): Promise<Gate> {
+export async function startGate(owner: Owner): Promise<Gate> {
   const held = new Map<Socket, Buffer[]>();
   let wanted = 0;
   let port = 0;

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { tempFolder } from '../../test/support/process.ts';
 import type { Owner } from '../owner.ts';
 import { FORMATS } from '../speed/formats.ts';
-import { bodyOf, makeTraffic, SERIAL, type Size, SIZES } from '../speed/traffic.ts';
+import { bodyOf, makeTraffic, serialOf, type Size, SIZES } from '../speed/traffic.ts';
 import { timedCommand, type Timings } from './timing.ts';
 
 const FILE_MB = 10;
@@ -11,10 +11,11 @@ const FILE_MB = 10;
 function writeLog(path: string, size: Size, bytes: number): string {
   const { conversations } = makeTraffic(FORMATS.responses, size, 'growing', 1, 1);
   for (let [index, written] = [0, 0]; written < bytes; index++) {
-    const serial = String(index).padStart(SERIAL.length, '0');
+    const serial = serialOf(index);
     const lines = conversations[index % conversations.length]!.map((turn) => `${bodyOf(turn, serial).toString()}\n`);
-    appendFileSync(path, lines.join(''));
-    written += lines.join('').length;
+    const text = lines.join('');
+    appendFileSync(path, text);
+    written += text.length;
   }
   return path;
 }

@@ -1,7 +1,7 @@
 import { type Caller, overHttp, overSocket, type Target } from './callers.ts';
 import type { Contender } from './contenders.ts';
 import type { Format } from './formats.ts';
-import { bodyOf, SERIAL, type Traffic } from './traffic.ts';
+import { bodyOf, SERIAL, serialOf, type Traffic } from './traffic.ts';
 
 export interface Load {
   format: Format;
@@ -32,7 +32,7 @@ export async function drive(target: Target, load: Load): Promise<Run> {
   let begun = 0;
 
   async function converse(caller: Caller): Promise<void> {
-    const serial = String(++conversations).padStart(SERIAL.length, '0');
+    const serial = serialOf(++conversations);
     const tenant = `bench-${conversations % tenants}`;
     const turns = traffic.conversations[conversations % traffic.conversations.length]!;
     begun += turns.length;

@@ -45,6 +45,10 @@ export interface Traffic {
   answer: Answer;
 }
 
+export function serialOf(conversation: number): string {
+  return String(conversation).padStart(SERIAL.length, '0');
+}
+
 export function bodyOf({ body, serialsAt }: Exchange, serial: string): Buffer {
   const copy = serialsAt.length > 0 ? Buffer.from(body) : body;
   for (const at of serialsAt) copy.write(serial, at, 'latin1');

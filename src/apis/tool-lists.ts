@@ -56,13 +56,15 @@ export class ToolReader {
   }
 
   /** The list whose definitions are the member's elements, less any `cuts`. */
-  read(bytes: Buffer, json: Json, member: Member | undefined, cuts: readonly Span[] = []): ToolList {
+  read(json: Json, member: Member | undefined, cuts: readonly Span[] = []): ToolList {
     if (!member || !json.isSet(member)) return NO_TOOLS;
     const tools = checkedElements(member).map(
       (span) =>
         (span.known as Tool | undefined) ??
         this.tool(
-          cuts.length > 0 ? Buffer.from(textWithout(json, span, cuts), 'latin1') : bytes.subarray(span.start, span.end),
+          cuts.length > 0
+            ? Buffer.from(textWithout(json, span, cuts), 'latin1')
+            : json.bytes.subarray(span.start, span.end),
         ),
     );
     return this.#list(tools);

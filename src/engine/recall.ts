@@ -6,7 +6,7 @@ import { Chain, contextOf } from '../ledger/chain.ts';
 import { unpackDepths } from '../ledger/depths.ts';
 import type { Model } from '../models/model.ts';
 import { RELATIVE_RATES } from '../models/prices.ts';
-import { pinEntries } from '../pins/catalogue.ts';
+import { hasMoreThan, pinEntries } from '../pins/catalogue.ts';
 import { isSteady, type Previous, type Situation } from '../pins/situation.ts';
 import { NO_TOOLS, type Tool, type ToolList } from '../pins/tools.ts';
 import type { AgentEntry } from './agents.ts';
@@ -83,7 +83,7 @@ async function loadChoices(
   const recent = await Promise.all(
     wanted.map(async ({ id }) => (id === tools.id ? tools : definitions.list(caller.scope, id))),
   );
-  const lends = caller.tenant !== undefined && !agent.catalogue.every(({ name }) => tools.byName.has(name));
+  const lends = caller.tenant !== undefined && hasMoreThan(agent.catalogue, tools);
   const spellings = lends && pinEntries(agent.catalogue, tools, now).map(({ spelling }) => spelling);
   const pin = spellings ? await definitions.tools(caller.scope, spellings) : undefined;
   return { recent: recent.filter((list) => list !== undefined), pin };

@@ -1,4 +1,4 @@
-import { contestedNames, pinEntries } from './catalogue.ts';
+import { contestedNames, hasMoreThan, pinEntries } from './catalogue.ts';
 import { savingByKeeping } from './keeping.ts';
 import { listObstacle, mayLend } from './lending.ts';
 import { meansItsShapes } from './own-list.ts';
@@ -24,7 +24,7 @@ function withoutRepeats(first: readonly Tool[], second: readonly Tool[] = []): T
 export function candidates(situation: Situation): Candidate[] {
   const { declared, previous, agent, recent, pin, filed, sharing, warmth, capabilities } = situation;
   // The usual start: the agent has no tool that this request lacks.
-  if (!previous && !filed && (!sharing || agent.catalogue.every(({ name }) => declared.byName.has(name)))) return [];
+  if (!previous && !filed && !(sharing && hasMoreThan(agent.catalogue, declared))) return [];
   const contested = contestedNames(agent.catalogue, warmth.now);
   const strict = meansItsShapes(situation);
   let pinned: Set<number> | undefined;

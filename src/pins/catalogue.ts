@@ -38,6 +38,11 @@ export function entryOf(catalogue: readonly Known[], { weight }: Tool): Known | 
   return indexOf(catalogue).byWeight.get(weight);
 }
 
+/** Whether the agent has a tool by a name that this request does not declare. */
+export function hasMoreThan(catalogue: readonly Known[], declared: ToolList): boolean {
+  return catalogue.some(({ name }) => !declared.byName.has(name));
+}
+
 function findRivals(catalogue: readonly Known[], now: number): typeof NO_RIVALS {
   const isCurrent = ({ declaredAt }: Known): boolean => now - declaredAt <= UNDECLARED_LIFETIME;
   if (!indexOf(catalogue).repeatsNames && catalogue.every(isCurrent)) return NO_RIVALS;

@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import type { Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import type { Api, Dialect } from '../apis/api.ts';
 import { DIALECTS } from '../apis/dialects.ts';
@@ -61,7 +62,7 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
   const slab = new Slab();
   let caller: Caller | undefined;
   let exchange: Exchange | undefined;
-  let isWhole = false;
+  let body: Buffer | Readable | undefined;
   let readAt = performance.now();
   let sentAt = readAt;
 
@@ -88,9 +89,8 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
       if (await join({ socket, call, path: to.path, caller, readmit })) return;
     } else if (api) {
       exchange = new Exchange(proxy, caller, api);
-      const body = await readBody(request, requestShare, slab);
+      body = await readBody(request, requestShare, slab);
       readAt = performance.now();
-      isWhole = Buffer.isBuffer(body);
       await (Buffer.isBuffer(body)
         ? prepare(exchange, body, to.path, headers, requestShare)
         : exchange.passUnread(NO_ROOM));
@@ -127,7 +127,7 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
   const upstream = to.upstream?.name ?? '';
   await reportRequest(proxy, { upstream, tenant: caller?.tenant, api, exchange, status, trace, readAt, sentAt });
   // A recall that ran out of time may read the body yet.
-  slab.release(isWhole && exchange?.plan.reason !== 'store-down');
+  slab.release(Buffer.isBuffer(body) && exchange?.plan.reason !== 'store-down');
 }
 
 function prepare(

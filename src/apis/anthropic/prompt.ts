@@ -74,7 +74,7 @@ export class MessagesPrompt implements Prompt {
     const tools = root.get('tools');
     this.bytes = bytes;
     this.model = json.string(root.get('model')) ?? '';
-    this.tools = TOOLS.read(bytes, json, tools, markers.toolCuts);
+    this.tools = TOOLS.read(json, tools, markers.toolCuts);
     this.choice = readChoice(choice);
     this.instructions = system ? [system] : [];
     this.history = messages;

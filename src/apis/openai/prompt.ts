@@ -79,7 +79,7 @@ export class OpenAiPrompt {
         : json.members(items?.elements?.[0]);
     this.toolsInItem = json.string(leading?.get('type')) === 'additional_tools';
     this.toolsMember = (this.toolsInItem ? leading : root)?.get('tools');
-    this.tools = spelling.tools.read(bytes, json, this.toolsMember);
+    this.tools = spelling.tools.read(json, this.toolsMember);
     this.choice = this.#readChoice(json.parse(root.get('tool_choice')));
     this.settings = readSettings(json, root, spelling.settings);
     this.noise = markerNoise(json, MARKER);
