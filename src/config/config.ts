@@ -72,6 +72,8 @@ export interface Config {
   policy: Policy;
   tenants: ReadonlyMap<string, Policy>;
   store: StoreLocation;
+  /** All that one request may wait for the store. */
+  storeWaitMs: number;
   credentials: Credentials;
   pinFiles: readonly PinFileRule[];
   outbound: Outbound;

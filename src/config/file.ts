@@ -19,7 +19,10 @@ export interface Overrides {
   urls: Record<Provider, URL | undefined>;
 }
 
-type FileConfig = Omit<Config, 'store' | 'alertWebhook' | 'runbookUrl' | 'proxyToken' | 'adminToken' | 'grantTokens'>;
+type FileConfig = Omit<
+  Config,
+  'store' | 'storeWaitMs' | 'alertWebhook' | 'runbookUrl' | 'proxyToken' | 'adminToken' | 'grantTokens'
+>;
 
 const PROVIDER_URLS: Record<Provider, string> = {
   openai: 'https://api.openai.com/v1',

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { defaultLocation, LOCATION_RULE, parseLocation } from '../store/location.ts';
 import type { Config, Env } from './config.ts';
 import { ConfigError } from './error.ts';
-import { didYouMean, host, httpUrl, mode, port, tenantName, upstreamUrl } from './fields.ts';
+import { count, didYouMean, host, httpUrl, mode, port, tenantName, upstreamUrl } from './fields.ts';
 import { withConfigFile } from './file.ts';
 import { Secret } from './secret.ts';
 
@@ -10,6 +10,10 @@ export type { Env };
 
 const PREFIX = 'TOOLPIN_';
 const HALF_ON = 'grants are off until both TOOLPIN_ISSUER_TOKEN and TOOLPIN_EXECUTOR_TOKEN are set';
+/** A little short of the 50 ms that is promised. */
+const DEFAULT_STORE_WAIT_MS = 45;
+
+const storeWait = count.refine((ms) => ms >= 10 && ms <= 5000, 'must be from 10 to 5000 milliseconds');
 
 const token = z
   .string()
@@ -26,6 +30,7 @@ const settings = z.strictObject({
   TOOLPIN_MODE: mode.optional(),
   TOOLPIN_TENANT: tenantName.optional(),
   TOOLPIN_STORE: z.string().transform(parseLocation).refine(Boolean, `must be ${LOCATION_RULE}`).optional(),
+  TOOLPIN_STORE_WAIT_MS: storeWait.optional(),
   TOOLPIN_ALERT_WEBHOOK: httpUrl.transform((text) => new Secret(text)).optional(),
   TOOLPIN_RUNBOOK_URL: httpUrl.optional(),
   TOOLPIN_PROXY_TOKEN: token.optional(),
@@ -93,6 +98,7 @@ export function loadConfig(env: Env): Config {
     ...config,
     warnings: isHalfOn ? [...config.warnings, HALF_ON] : config.warnings,
     store: values.TOOLPIN_STORE ?? defaultLocation(env),
+    storeWaitMs: values.TOOLPIN_STORE_WAIT_MS ?? DEFAULT_STORE_WAIT_MS,
     alertWebhook: values.TOOLPIN_ALERT_WEBHOOK,
     runbookUrl: values.TOOLPIN_RUNBOOK_URL,
     proxyToken: values.TOOLPIN_PROXY_TOKEN,

@@ -17,9 +17,9 @@ import { account, type Findings } from './account.ts';
 import { assess, type Assessment } from './assess.ts';
 import type { Caller } from './caller.ts';
 import { conclude, forget, weigh } from './conclude.ts';
-import { Patience, RECALL_DEADLINE_MS, RECORD_DEADLINE_MS } from './deadline.ts';
 import { describeFault } from './fault.ts';
 import { agentId } from './keys.ts';
+import { Patience, TO_RECALL, TO_RECORD } from './patience.ts';
 import { recall, type Recalled } from './recall.ts';
 import { recordHandles, recordPending } from './record.ts';
 import type { State } from './state.ts';
@@ -30,6 +30,7 @@ const EVERY_KIND: ReadonlySet<RewriteKind> = new Set(['mask', 'in-band', 'order'
 export interface Engine {
   state: State;
   log: Logger;
+  storeWaitMs: () => number;
 }
 
 function billedFor(reply: Reply | undefined): Usage | undefined {
@@ -64,13 +65,14 @@ export class Exchange {
   #way: Way = 'mask';
   #openingWarm = false;
   #pending = false;
-  readonly #patience = new Patience();
+  readonly #patience: Patience;
   #tied: Tied | undefined;
 
   constructor(engine: Engine, caller: Caller, api: Api) {
     this.#engine = engine;
     this.#caller = caller;
     this.#api = api;
+    this.#patience = new Patience(engine.storeWaitMs());
     this.reply = api.plainReply();
   }
 
@@ -96,7 +98,7 @@ export class Exchange {
       failure = 'store-down';
       const recalled = await this.#patience.waitFor(
         recall(state, { caller, api: api.name, prompt, model, now, filed }),
-        RECALL_DEADLINE_MS,
+        TO_RECALL,
       );
       failure = 'internal-error';
       this.#use(recalled, plan(recalled.situation), recalled.suspended);
@@ -245,7 +247,7 @@ export class Exchange {
     );
     this.#pending = true;
     try {
-      await this.#patience.waitFor(pending, RECORD_DEADLINE_MS);
+      await this.#patience.waitFor(pending, TO_RECORD);
     } catch {
       if (!isCommitted(recalled.situation)) this.#fallBack('store-down');
     }
@@ -266,7 +268,7 @@ export class Exchange {
       });
       this.#assessment = assessment;
       // A store that fails costs the next turn its cache, and this one nothing.
-      await this.#patience.waitFor(written, RECORD_DEADLINE_MS).catch(() => undefined);
+      await this.#patience.waitFor(written, TO_RECORD).catch(() => undefined);
     } catch (error) {
       this.#fault(error);
     }
@@ -285,7 +287,7 @@ export class Exchange {
             ...origin.reply.handles,
             ...handles,
           ]);
-    await this.#patience.waitFor(Promise.all(writes), RECORD_DEADLINE_MS).catch(() => undefined);
+    await this.#patience.waitFor(Promise.all(writes), TO_RECORD).catch(() => undefined);
   }
 
   #tidy(recalled: Recalled, accepted: boolean): void {

@@ -1,8 +1,8 @@
 import type { Retrieval } from '../apis/api.ts';
 import type { Caller } from '../engine/caller.ts';
-import { RECALL_DEADLINE_MS, within } from '../engine/deadline.ts';
 import type { Engine } from '../engine/exchange.ts';
 import { keys } from '../engine/keys.ts';
+import { Patience, TO_RECALL } from '../engine/patience.ts';
 import { decodeTurn } from '../engine/turns.ts';
 import { ProxyError } from './errors.ts';
 import type { Watch } from './relay.ts';
@@ -24,13 +24,13 @@ function callWithheld(): ProxyError {
 
 /** A path that calls no model is passed on as it is, unless it fetches a stored reply to a request that toolpin rewrote. */
 export async function watchForwarded(
-  { state }: Engine,
+  { state, storeWaitMs }: Engine,
   { scope }: Caller,
   retrieval: Retrieval | undefined,
 ): Promise<Watch> {
   if (!retrieval) return FORWARDED;
   const read = state.store.get(scope, [keys.handle(retrieval.handle)]);
-  const records = await within(RECALL_DEADLINE_MS, read).catch(() => undefined);
+  const records = await new Patience(storeWaitMs()).waitFor(read, TO_RECALL).catch(() => undefined);
   const view = records?.[0] === undefined ? undefined : decodeTurn(records[0]).view;
   if (records && !view) return FORWARDED;
   return {

@@ -19,7 +19,7 @@ export interface ProxyOptions {
 
 /** The HTTP edge. Closing it lets open streams finish and be accounted for. */
 export function createProxy({ config, state, dispatcher, report, log }: ProxyOptions): FastifyInstance {
-  const proxy: Proxy = { config, report, log, state, dispatcher };
+  const proxy: Proxy = { config, report, log, state, dispatcher, storeWaitMs: () => config().storeWaitMs };
   const open = new Set<Promise<void>>();
   let closing = false;
 

@@ -30,7 +30,7 @@ export class Route {
   constructor(options: RouteOptions) {
     const { now, log } = options;
     this.#options = options;
-    this.#engine = { state: openState(new MemoryStore(now), now), log };
+    this.#engine = { state: openState(new MemoryStore(now), now), log, storeWaitMs: () => Infinity };
     this.#meter = createMeter(now);
   }
 

@@ -42,6 +42,8 @@ t.test('a bad setting is one line that names it and quotes no value', async (t) 
     ['TOOLPIN_MODE', 'hunter2'],
     ['TOOLPIN_TENANT', 'a/hunter2'],
     ['TOOLPIN_STORE', 'ftp://:hunter2@localhost'],
+    ['TOOLPIN_STORE_WAIT_MS', '0'],
+    ['TOOLPIN_STORE_WAIT_MS', '2s'],
     ['TOOLPIN_OPENAI_URL', 'localhost:8080/hunter2'],
     ['TOOLPIN_GEMINI_URL', 'https://me:hunter2@localhost'],
     ['TOOLPIN_ALERT_WEBHOOK', 'hunter2'],

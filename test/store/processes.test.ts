@@ -36,7 +36,9 @@ t.test('a newer format stops the start with one line', async (t) => {
 
 t.test('three replicas on one Redis', { skip }, async (t) => {
   let redis = await startRedis(t, { password: 'hunter2' });
-  const replicas = await Promise.all([1, 2, 3].map(() => serve(t, { TOOLPIN_STORE: redis.url })));
+  // A busy machine can leave Redis unscheduled for longer than the default wait, which bench:outage times.
+  const env = { TOOLPIN_STORE: redis.url, TOOLPIN_STORE_WAIT_MS: '5000' };
+  const replicas = await Promise.all([1, 2, 3].map(() => serve(t, env)));
   const allUp = () =>
     until(async () =>
       (await Promise.all(replicas.map((r) => r.metrics()))).every((m) => /^toolpin_store_up 1/m.test(m)),
