@@ -80,6 +80,23 @@ t.test('a change that was recorded before it was sent survives a kill in mid-str
   t.equal(next.report.outcome, 'hit');
 });
 
+t.test('so does one that brings a tool back with its keys in another order', async (t) => {
+  let dead = false;
+  const stack = await setup(t, { store: failingStore(new MemoryStore(Date.now), () => (dead ? 'dead' : 'up')) });
+  const talk = new Talk(stack);
+  await talk.say(words(), TOOLS);
+  await talk.say(words(), FEWER);
+  stack.sim.settings.model = (turn) => ((dead = true), defaultModel(turn));
+  const tools = [Object.fromEntries(Object.entries(TOOLS[0]).toReversed()), ...FEWER];
+  await talk.say(words(), tools, { stream: true });
+
+  [dead, stack.sim.settings.model] = [false, defaultModel];
+  talk.origin = await stack.replica({});
+  const next = await talk.say(words(), tools);
+  servedOnce(t, next, tools);
+  t.equal(next.report.outcome, 'hit');
+});
+
 t.test('thinking that the app strips from old turns does not hide the conversation', async (t) => {
   const talk = new Talk(await setup(t), { model: MODEL });
   await talk.say(words(`call:${TOOLS[0].name}`), TOOLS);
