@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { calcPrice, type ModelPrice } from '@pydantic/genai-prices';
 import type { Usage } from '../ledger/report.ts';
 
@@ -41,6 +42,13 @@ export function tariffFrom(price: ModelPrice): Tariff | undefined {
   };
 }
 
+const PRICED_TIERS = ['flex', 'priority', 'fast'];
+
+/** The tier that a request names, if it has prices of its own. */
+export function pricedTier(named: string | undefined): string | undefined {
+  return named && PRICED_TIERS.find((tier) => tier === named.toLowerCase());
+}
+
 /** Only their makers and resellers run these. Any other name may be a model on the operator's own machine. */
 const CLOSED_MODEL = /^(?!gpt-oss)(?:gpt-|o\d|claude|gemini|grok)/i;
 
@@ -54,6 +62,8 @@ export function publishedPrice(model: string, now: number, url?: URL, tier?: str
 
 export function publishedTariff(model: string, now: number, url?: URL, tier?: string): Tariff | undefined {
   const price = publishedPrice(model, now, url, tier);
+  // For a tier that it does not list, the package answers with the standard price.
+  if (tier && isDeepStrictEqual(price, publishedPrice(model, now, url))) return undefined;
   return price && tariffFrom(price);
 }
 

@@ -5,6 +5,7 @@ import { HOUR, MINUTE } from '../../src/clock.ts';
 import { loadConfig } from '../../src/config/load.ts';
 import { resolveModel } from '../../src/models/model.ts';
 import { FEWER, setup, TOOLS, words } from '../engine/setup.ts';
+import { until } from '../support/process.ts';
 
 const modelAt = (url: string, name: string) =>
   resolveModel(loadConfig({ TOOLPIN_OPENAI_URL: url }).upstreams.get('openai')!, name, Date.now());
@@ -44,6 +45,37 @@ t.test('a service tier has its own prices', async (t) => {
     paid.map((dollars) => (dollars / paid[0]!).toFixed(2)),
     ['1.00', '0.50', '2.00', '1.00'],
   );
+});
+
+t.test('a tier with no published price shows tokens, and not the standard price', async (t) => {
+  const { proxy, reports } = await setup(t);
+  const claude = { model: 'claude-opus-5', max_tokens: 64, messages: [{ role: 'user', content: 'Hello.' }] };
+  const gemini = { contents: [{ role: 'user', parts: [{ text: 'Hello.' }] }] };
+  for (const [path, body, field, standard, other] of [
+    ['/v1/responses', { model: 'gpt-5-nano', input: 'Hello.' }, 'service_tier', 'default', 'priority'],
+    ['/anthropic/v1/messages', claude, 'speed', 'standard', 'fast'],
+    ['/gemini/v1beta/models/gemini-2.5-flash:generateContent', gemini, 'serviceTier', 'standard', 'flex'],
+  ] as const) {
+    reports.length = 0;
+    for (const tier of [standard, other]) {
+      const headers = { authorization: 'Bearer k', 'x-api-key': 'k', 'x-goog-api-key': 'k' };
+      const reply = await fetch(proxy.url + path, {
+        method: 'POST',
+        headers,
+        body: JSON.stringify({ ...body, [field]: tier }),
+      });
+      t.equal(reply.status, 200, await reply.text());
+    }
+    await until(() => reports.length === 2);
+    t.same(
+      reports.map(({ usage, bill }) => [usage!.input > 0, bill !== undefined]),
+      [
+        [true, true],
+        [true, false],
+      ],
+      path,
+    );
+  }
 });
 
 t.test('an open model has a price only at a host that sells it', async (t) => {

@@ -1,6 +1,7 @@
 import { type Json, Unreadable, type Members, type Span } from '../../json/scan.ts';
 import { setMember } from '../../json/splice.ts';
 import { fieldsOf } from '../../json/values.ts';
+import { pricedTier } from '../../models/prices.ts';
 import type { Choice, Plan, Way } from '../../pins/plan.ts';
 import type { ToolList } from '../../pins/tools.ts';
 import type { PastReply, Prompt, Rewrite } from '../api.ts';
@@ -20,6 +21,7 @@ export class GeminiPrompt implements Prompt {
   readonly instructions: Span[];
   readonly history: Span[];
   readonly settings: Record<string, string>;
+  readonly terms: Prompt['terms'];
   readonly hasEffects: boolean;
   readonly restated = undefined;
   readonly historyOffset = 0;
@@ -52,6 +54,7 @@ export class GeminiPrompt implements Prompt {
     this.choice = readChoice(json, root);
     this.hasEffects = this.tools.tools.some((tool) => tool.text === undefined);
     this.settings = readSettings(json, root, [[memberOf(root, 'cachedContent')?.key ?? 'cachedContent']]);
+    this.terms = { tier: pricedTier(json.string(memberOf(root, 'serviceTier'))) };
     // Under NONE the model is shown no declarations, so the prompt starts differently.
     if (this.choice.kind === 'named' && this.choice.names.length === 0 && this.tools.tools.length > 0) {
       this.settings['functionCallingConfig.mode'] = 'false';

@@ -3,6 +3,7 @@ import { Unreadable, type Json, type Member, type Members, type Span } from '../
 import { insert, replace, setMember, type Edit } from '../../json/splice.ts';
 import { fieldsOf, isFields, textOf, type Fields } from '../../json/values.ts';
 import type { Retention } from '../../models/capabilities.ts';
+import { pricedTier } from '../../models/prices.ts';
 import type { Choice, Plan } from '../../pins/plan.ts';
 import type { ToolList } from '../../pins/tools.ts';
 import type { Prompt, Rewrite } from '../api.ts';
@@ -14,7 +15,6 @@ const MARKER = 'prompt_cache_breakpoint';
 const MARKER_MEMBER = `"${MARKER}":{"mode":"explicit"}`;
 const MARKERS_WRITTEN = 3;
 const WATCHED = [MARKER, 'text', 'content', 'output', 'tools'];
-const PRICED_TIERS = new Set<unknown>(['flex', 'priority', 'fast']);
 const RETENTIONS = new Map<unknown, Retention>([
   ['in_memory', 'brief'],
   ['24h', 'extended'],
@@ -87,11 +87,10 @@ export class OpenAiPrompt {
     this.historyOffset = this.instructions.length + Number(this.toolsInItem);
 
     const options = fieldsOf(json.parse(root.get('prompt_cache_options')));
-    const tier = json.string(root.get('service_tier'));
     this.longTtlMs = options.ttl === '12h' ? 12 * HOUR : undefined;
     this.terms = {
       retention: RETENTIONS.get(json.string(root.get('prompt_cache_retention'))),
-      tier: PRICED_TIERS.has(tier) ? tier : undefined,
+      tier: pricedTier(json.string(root.get('service_tier'))),
     };
 
     const markers = json.sightings.filter(({ key }) => key === MARKER);
