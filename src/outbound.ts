@@ -23,9 +23,12 @@ function trusting(certificates: readonly string[]): { secureContext: tls.SecureC
 }
 
 /** Carries all that toolpin sends: to upstreams, and to the webhook. */
-export function createDispatcher({ httpProxy, httpsProxy, noProxy, certificates }: Outbound): Dispatcher {
+export function createDispatcher(
+  { httpProxy, httpsProxy, noProxy, certificates }: Outbound,
+  { reuse = true } = {},
+): Dispatcher {
   const connect = { ...CONNECTING, ...trusting(certificates) };
-  const direct = { ...TIMEOUTS, connect };
+  const direct = { ...TIMEOUTS, connect, pipelining: reuse ? 1 : 0 };
   if (!httpProxy && !httpsProxy) return new Agent(direct);
   // An empty text keeps undici from reading `process.env`.
   const proxies = { httpProxy: httpProxy?.reveal() ?? '', httpsProxy: httpsProxy?.reveal() ?? '', noProxy };

@@ -8,7 +8,7 @@ import { openState } from './engine/state.ts';
 import { Grants } from './grants/grants.ts';
 import type { Report } from './ledger/report.ts';
 import { listen } from './listen.ts';
-import { createDispatcher } from './outbound.ts';
+import { Connections } from './proxy/connections.ts';
 import { createProxy } from './proxy/server.ts';
 import { openStore } from './store/open.ts';
 import type { Store } from './store/store.ts';
@@ -44,8 +44,8 @@ export async function startToolpin(options: ToolpinOptions): Promise<Toolpin> {
   const config = live.current;
   const store = options.store ?? (await openStore(config().store, { now, log }));
   const state = openState(store, now);
-  const dispatcher = createDispatcher(config().outbound);
-  const telemetry = createTelemetry({ config, store, now, log, dispatcher });
+  const connections = new Connections(config().outbound);
+  const telemetry = createTelemetry({ config, store, now, log, dispatcher: connections.pooled });
   live.exportTo(telemetry.metrics.registry);
   registerStoreMetrics(telemetry.metrics.registry, store);
   if (config().grantTokens) state.grants = new Grants({ store, now, log, registry: telemetry.metrics.registry });
@@ -57,7 +57,7 @@ export async function startToolpin(options: ToolpinOptions): Promise<Toolpin> {
     onReport?.(finished);
   }
 
-  const proxy = createProxy({ config, state, dispatcher, log, report });
+  const proxy = createProxy({ config, state, connections, log, report });
   const admin = createAdmin({
     config,
     state,
@@ -73,7 +73,7 @@ export async function startToolpin(options: ToolpinOptions): Promise<Toolpin> {
   async function stop(): Promise<void> {
     await proxy.close();
     await telemetry.close();
-    await dispatcher.destroy();
+    await connections.destroy();
     await admin.close();
     await state.grants?.tie.close();
     if (!options.store) await store.close();

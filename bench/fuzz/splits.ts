@@ -38,8 +38,9 @@ export async function relayPieces(
   const app = new Recorder();
   const control = { pause() {}, resume() {}, abort() {} } as unknown as Dispatcher.DispatchController;
   let handler!: Required<Dispatcher.DispatchHandler>;
+  const dispatch = (_options: unknown, given: typeof handler) => (handler = given);
   const call = {
-    dispatcher: { dispatch: (_options: unknown, given: typeof handler) => (handler = given) },
+    connections: { to: () => ({ dispatch }), learn() {} },
     upstream: { name: 'fuzz', url: { origin: '' } },
   } as unknown as Call;
   const watch: Watch = {

@@ -1,6 +1,5 @@
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
 import type { Readable } from 'node:stream';
-import type { Dispatcher } from 'undici';
 import type { Api, Dialect } from '../apis/api.ts';
 import { DIALECTS } from '../apis/dialects.ts';
 import type { SocketApi } from '../apis/socket.ts';
@@ -12,6 +11,7 @@ import { unjudged, type Summary } from '../engine/summary.ts';
 import type { Report } from '../ledger/report.ts';
 import { decodeBody, isEncoded, NO_ROOM, readBody, streamBody } from './body.ts';
 import { MAX_BUFFERED_FOR_REQUESTS, Share } from './buffers.ts';
+import type { Connections } from './connections.ts';
 import { ProxyError } from './errors.ts';
 import { watchForwarded } from './forward.ts';
 import { asksForWebSocket, headersForUpstream } from './headers.ts';
@@ -22,7 +22,7 @@ import type { Call } from './send.ts';
 
 export interface Proxy extends Engine {
   config: () => Config;
-  dispatcher: Dispatcher;
+  connections: Connections;
   report: (report: Report) => void;
 }
 
@@ -72,7 +72,7 @@ export async function handle(proxy: Proxy, request: IncomingMessage, app: Server
     const headers = headersForUpstream(request.headers);
     if (config.credentials.identity) headers[config.credentials.identity.header] = undefined;
     const call: Call = {
-      dispatcher: proxy.dispatcher,
+      connections: proxy.connections,
       upstream,
       method,
       path: upstreamPath(upstream, to),

@@ -2,13 +2,14 @@ import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
 import type { Duplex, Readable, Transform } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import type { Upstream } from '../config/config.ts';
+import type { Connections } from './connections.ts';
 import { ProxyError } from './errors.ts';
 
 /** A socket queues up to this much and lets its writer go on. Below it, one copy also costs less than several writes. */
 const SOCKET_QUEUE_BYTES = 64 * 1024;
 
 export interface Call {
-  dispatcher: Dispatcher;
+  connections: Connections;
   upstream: Upstream;
   method: string;
   path: string;
@@ -94,8 +95,9 @@ export function send(
     app.on('close', hangUp).on('drain', resume);
     const body = bodyOf(call);
     const upgrade = call.upgraded && 'websocket';
-    call.dispatcher.dispatch(
-      { origin: call.upstream.url.origin, path: call.path, method: call.method, headers: call.headers, body, upgrade },
+    const { origin } = call.upstream.url;
+    call.connections.to(origin).dispatch(
+      { origin, path: call.path, method: call.method, headers: call.headers, body, upgrade },
       {
         onRequestStart(controller) {
           control = controller;
@@ -109,6 +111,7 @@ export function send(
           // These slices would keep a whole read of the socket alive for as long as the stream lasts.
           controller.rawHeaders = null;
           if (status < 200) return;
+          call.connections.learn(origin, headers);
           try {
             sink = open(status, headers);
           } catch (error) {

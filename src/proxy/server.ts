@@ -1,25 +1,25 @@
 import fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
-import type { Dispatcher } from 'undici';
 import { HOUR } from '../clock.ts';
 import type { Config } from '../config/config.ts';
 import { describeFault } from '../engine/fault.ts';
 import type { State } from '../engine/state.ts';
 import type { Report } from '../ledger/report.ts';
+import type { Connections } from './connections.ts';
 import { handle, type Proxy } from './pipeline.ts';
 import { ProxyRequest, Sockets } from './websocket/sockets.ts';
 
 export interface ProxyOptions {
   config: () => Config;
   state: State;
-  dispatcher: Dispatcher;
+  connections: Connections;
   report: (report: Report) => void;
   log: Logger;
 }
 
 /** The HTTP edge. Closing it lets open streams finish and be accounted for. */
-export function createProxy({ config, state, dispatcher, report, log }: ProxyOptions): FastifyInstance {
-  const proxy: Proxy = { config, report, log, state, dispatcher, storeWaitMs: () => config().storeWaitMs };
+export function createProxy({ config, state, connections, report, log }: ProxyOptions): FastifyInstance {
+  const proxy: Proxy = { config, report, log, state, connections, storeWaitMs: () => config().storeWaitMs };
   const open = new Set<Promise<void>>();
   let closing = false;
 

@@ -4,6 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import OpenAI from 'openai';
 import t from 'tap';
+import { request as send } from 'undici';
 import { seededRandom, toolLibrary } from '../../src/simulator/library.ts';
 import { skip, startLlama } from '../support/llama.ts';
 import { metricSum, startStack } from '../support/toolpin.ts';
@@ -89,6 +90,21 @@ for (const api of Object.keys(APIS)) {
     });
   }
 }
+
+t.test('streams that follow each other at once all get through', { skip }, async (t) => {
+  const { proxy } = await startStack(t, { upstreamUrl: (await startLlama(t)).baseURL });
+  const body = JSON.stringify({ model, input: 'Hello.', max_output_tokens: 2, stream: true });
+  let completed = 0;
+  for (let i = 0; i < 600; i++) {
+    const reply = await send(`${proxy.url}/v1/responses`, {
+      method: 'POST',
+      headers: { authorization: 'Bearer k' },
+      body,
+    });
+    if ((await reply.body.text()).includes('response.completed')) completed++;
+  }
+  t.equal(completed, 600);
+});
 
 t.test('a collapse reaches the webhook, and so does its end', { skip }, async (t) => {
   const alerts = new EventEmitter();
