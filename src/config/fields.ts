@@ -35,7 +35,7 @@ export const tenantName = z.string().regex(TENANT_NAME, `must be ${TENANT_RULE}`
 
 export const count = z
   .string()
-  .regex(/^\d{1,12}$/, 'must be a whole number in plain digits, such as 10000')
+  .regex(/^\d{1,12}$/, 'must be a whole number in plain digits, such as 1000')
   .transform(Number);
 
 export const decimal = z
