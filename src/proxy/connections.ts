@@ -9,24 +9,25 @@ import { createDispatcher } from '../outbound.ts';
  */
 export class Connections {
   readonly pooled: Dispatcher;
-  readonly #singleUse: Dispatcher;
-  readonly #closers = new Set<string>();
+  readonly #outbound: Outbound;
+  readonly #singleUse = new Map<string, Dispatcher>();
 
   constructor(outbound: Outbound) {
     this.pooled = createDispatcher(outbound);
-    this.#singleUse = createDispatcher(outbound, { reuse: false });
+    this.#outbound = outbound;
   }
 
   to(origin: string): Dispatcher {
-    return this.#closers.has(origin) ? this.#singleUse : this.pooled;
+    return this.#singleUse.get(origin) ?? this.pooled;
   }
 
   /** Given a reply's headers, which come before its connection is free, so that even the first is not reused. */
   learn(origin: string, { server }: IncomingHttpHeaders): void {
-    if (server === 'llama.cpp') this.#closers.add(origin);
+    if (server !== 'llama.cpp' || this.#singleUse.has(origin)) return;
+    this.#singleUse.set(origin, createDispatcher(this.#outbound, { reuse: false }));
   }
 
   async destroy(): Promise<void> {
-    await Promise.all([this.pooled.destroy(), this.#singleUse.destroy()]);
+    await Promise.all([this.pooled, ...this.#singleUse.values()].map((dispatcher) => dispatcher.destroy()));
   }
 }
