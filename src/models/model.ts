@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { HOUR } from '../clock.ts';
 import type { Upstream } from '../config/config.ts';
 import { capabilitiesOf, type Capabilities, type Retention } from './capabilities.ts';
-import { publishedTariff, type Tariff } from './prices.ts';
+import { pricedTier, publishedTariff, type Tariff } from './prices.ts';
 
 const MAX_NAME_LENGTH = 200;
 const DEPLOYMENT = /\/openai\/deployments\/([^/]+)\//;
@@ -17,7 +17,7 @@ export interface Model {
 /** What a request asks of the provider that changes its model's cache or price. */
 export interface Terms {
   retention?: Retention | undefined;
-  /** A service tier with prices of its own. */
+  /** The service tier, as the request names it. */
   tier?: string | undefined;
 }
 
@@ -31,7 +31,8 @@ export function requestedModel({ url }: Upstream, path: string, named: string): 
 export function resolveModel(upstream: Upstream, requested: string, now: number, terms: Terms = {}): Model {
   let models = resolved.get(upstream);
   if (!models) resolved.set(upstream, (models = new LRUCache({ max: 1000 })));
-  const { retention, tier } = terms;
+  const { retention } = terms;
+  const tier = pricedTier(terms.tier);
   // A copy, since a slice of a string keeps the whole of it alive.
   const alias = requested.length > MAX_NAME_LENGTH ? structuredClone(requested.slice(0, MAX_NAME_LENGTH)) : requested;
   const key = retention || tier ? `${retention} ${tier} ${alias}` : alias;

@@ -3,7 +3,6 @@ import { Unreadable, type Span } from '../../json/scan.ts';
 import { insert, replace, setMember, type Edit } from '../../json/splice.ts';
 import { fieldsOf, listOf, textOf } from '../../json/values.ts';
 import type { Capabilities } from '../../models/capabilities.ts';
-import { pricedTier } from '../../models/prices.ts';
 import type { Choice, Plan, Way } from '../../pins/plan.ts';
 import type { Tool, ToolList } from '../../pins/tools.ts';
 import type { PastReply, Prompt, Rewrite, RewriteKind } from '../api.ts';
@@ -86,7 +85,7 @@ export class MessagesPrompt implements Prompt {
     this.coverage = markers.coverage;
     this.markable = markers.markable;
     this.longTtlMs = markers.longTtlMs;
-    this.terms = { tier: pricedTier(json.string(root.get('speed'))) };
+    this.terms = { tier: json.string(root.get('speed')) };
     this.changeAt = this.#takesChange() ? messages.length : undefined;
     this.compaction = findSummary(body, bytes, appSendsBeta);
     this.hasEffects = this.tools.tools.some(({ text }) => text === undefined) || json.isSet(root.get('mcp_servers'));

@@ -1,7 +1,6 @@
 import { type Json, Unreadable, type Members, type Span } from '../../json/scan.ts';
 import { setMember } from '../../json/splice.ts';
 import { fieldsOf } from '../../json/values.ts';
-import { pricedTier } from '../../models/prices.ts';
 import type { Choice, Plan, Way } from '../../pins/plan.ts';
 import type { ToolList } from '../../pins/tools.ts';
 import type { PastReply, Prompt, Rewrite } from '../api.ts';
@@ -54,7 +53,7 @@ export class GeminiPrompt implements Prompt {
     this.choice = readChoice(json, root);
     this.hasEffects = this.tools.tools.some((tool) => tool.text === undefined);
     this.settings = readSettings(json, root, [[memberOf(root, 'cachedContent')?.key ?? 'cachedContent']]);
-    this.terms = { tier: pricedTier(json.string(memberOf(root, 'serviceTier'))) };
+    this.terms = { tier: json.string(memberOf(root, 'serviceTier')) };
     // Under NONE the model is shown no declarations, so the prompt starts differently.
     if (this.choice.kind === 'named' && this.choice.names.length === 0 && this.tools.tools.length > 0) {
       this.settings['functionCallingConfig.mode'] = 'false';

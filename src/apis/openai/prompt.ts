@@ -3,7 +3,6 @@ import { Unreadable, type Json, type Member, type Members, type Span } from '../
 import { insert, replace, setMember, type Edit } from '../../json/splice.ts';
 import { fieldsOf, isFields, textOf, type Fields } from '../../json/values.ts';
 import type { Retention } from '../../models/capabilities.ts';
-import { pricedTier } from '../../models/prices.ts';
 import type { Choice, Plan } from '../../pins/plan.ts';
 import type { ToolList } from '../../pins/tools.ts';
 import type { Prompt, Rewrite } from '../api.ts';
@@ -90,7 +89,7 @@ export class OpenAiPrompt {
     this.longTtlMs = options.ttl === '12h' ? 12 * HOUR : undefined;
     this.terms = {
       retention: RETENTIONS.get(json.string(root.get('prompt_cache_retention'))),
-      tier: pricedTier(json.string(root.get('service_tier'))),
+      tier: json.string(root.get('service_tier')),
     };
 
     const markers = json.sightings.filter(({ key }) => key === MARKER);
