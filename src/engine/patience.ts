@@ -1,4 +1,4 @@
-import { DeadlinePassed } from './deadline.ts';
+import { giveUp } from './deadline.ts';
 
 /** The parts of a request's allowance that recall, and then each write, may take. */
 export const TO_RECALL = 2 / 3;
@@ -32,8 +32,7 @@ export class Patience {
     try {
       return await new Promise<T>((resolve, reject) => {
         ticker = setInterval(() => {
-          // The answer may be waiting in a socket, which is read between the timer and the immediate.
-          if (spend() >= limitMs) setImmediate(reject, new DeadlinePassed());
+          if (spend() >= limitMs) giveUp(reject);
         }, TICK_MS);
         work.then(resolve, reject);
       });

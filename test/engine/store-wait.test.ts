@@ -4,6 +4,7 @@ import type { Env } from '../../src/config/load.ts';
 import { Patience, TO_RECALL, TO_RECORD } from '../../src/engine/patience.ts';
 import { MemoryStore } from '../../src/store/memory.ts';
 import { conversation, OPENING } from '../store/traffic.ts';
+import { until } from '../support/process.ts';
 import { startStack } from '../support/toolpin.ts';
 
 /** The second turn of a conversation, whose first read of the store comes after `delay`. */
@@ -21,7 +22,7 @@ async function turnAfter(t: Test, delay: () => Promise<unknown>, env: Env = {}) 
   });
   const turn = conversation();
   await turn(proxy.url, OPENING);
-  while (reports.length === 0) await nextTurn();
+  await until(() => reports.length > 0);
   delays.push(delay);
   const result = await turn(proxy.url, OPENING.slice(1));
   t.same(delays, [], 'the read was delayed');
