@@ -85,6 +85,8 @@ t.test('three replicas on one Redis', { skip }, async (t) => {
       await stop();
       t.same(new Set(results.map(({ status }) => status)), new Set([200]));
       await goRound(t);
+      // The log is written in batches.
+      await until(() => lines.slice(logged).join().includes('the store is back'));
       t.same(
         lines
           .slice(logged)
