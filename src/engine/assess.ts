@@ -13,6 +13,7 @@ import {
 import type { Outcome, Usage } from '../ledger/report.ts';
 import type { Footprint, Turn } from '../ledger/turn.ts';
 import { deepen, LANES, type Lane } from '../ledger/warmth.ts';
+import { roundingOf } from '../models/capabilities.ts';
 import { inputCost } from '../models/prices.ts';
 import { OPENING_MISSES_THAT_TELL } from '../pins/breakpoints.ts';
 import { changeSize } from '../pins/in-band.ts';
@@ -118,7 +119,8 @@ export function assess(recalled: Recalled, attempt: Attempt, reported: Usage | u
     guessed: sized ? undefined : true,
     markedOpening: plan.marks.opening || undefined,
   };
-  const expected = expect(situation, plan, attempt.openingWarm, footprint, tokensPerByte);
+  const rounding = roundingOf(capabilities, usage.cached ?? 0, prompt.coverage.history && usage.written === 0);
+  const expected = expect(situation, plan, attempt.openingWarm, footprint, tokensPerByte, rounding);
   const judged = judge(reported, expected, capabilities.floorTokens);
   // Here the history looks whole, so no comparison would show that the provider has summed it up.
   const compacted = passes?.kind === 'compacted' || (previous?.exact && isNewlyCompacted(prompt.compaction, previous));
@@ -168,6 +170,7 @@ export function assess(recalled: Recalled, attempt: Attempt, reported: Usage | u
     dependable: prompt.coverage.history || plan.marks.history || (before !== undefined && outcome === 'hit'),
     missed: outcome === 'collapse' || outcome === 'partial' || undefined,
     read: usage.cached,
+    written: usage.written || undefined,
     formerOpenings,
     shifts,
     // Last, since V8 takes a microsecond for each member that follows a leading spread.

@@ -25,6 +25,8 @@ export interface Expectation {
 const OPENING_ERROR = 0.35;
 /** The end of a prompt that is never cached. A prompt that is read but for this was a repeat, not a new question. */
 export const UNCACHED_TAIL_TOKENS = 6;
+/** Even an exact count falls short by what follows the last message, such as the start of thinking. */
+const LEAST_SLACK_TOKENS = 38;
 const FORMER_OPENINGS = 3;
 
 export function isPlannedOpeningWarm({ warmth, context }: Situation, { restored, list }: Plan): boolean {
@@ -48,6 +50,11 @@ export function drift(before: Turn | undefined, current: Footprint): Pick<Turn, 
   };
 }
 
+/** What the provider's own counts say that it holds of a turn. No rounding reads less of a prompt that has only grown. */
+function heldOf({ read = 0, written = 0 }: Turn, roundingTokens: number): number {
+  return read + Math.max(0, written - roundingTokens);
+}
+
 /** `openingWarm` is as it stood when the request went out: requests sent side by side cannot read each other. */
 export function expect(
   situation: Situation,
@@ -55,10 +62,11 @@ export function expect(
   openingWarm: boolean,
   current: Footprint,
   tokensPerByte: number,
+  roundingTokens: number,
 ): Expectation {
   const { previous, agent, starts, capabilities } = situation;
   const { floorTokens } = capabilities;
-  const roundingTokens = capabilities.roundingTokens + UNCACHED_TAIL_TOKENS;
+  const allowance = Math.max(LEAST_SLACK_TOKENS, roundingTokens + UNCACHED_TAIL_TOKENS);
   const opening = Math.min(current.tokens, (plan.list.size + situation.instructionBytes) * tokensPerByte);
   const uncached = situation.uncachedBytes * tokensPerByte;
 
@@ -67,14 +75,13 @@ export function expect(
     const dropped = (Math.max(0, turn.sentBytes - plan.size) + (turn.tailBytes ?? 0)) * tokensPerByte + uncached;
     const tokens = Math.min(current.tokens, Math.round(turn.tokens - dropped));
     const slack =
-      roundingTokens + (dropped + (turn.guessed ? tokens : 0)) * OPENING_ERROR + (turn.tailBytes ?? 0) * tokensPerByte;
-    // No rounding reads less of a prompt that has only grown.
+      allowance + (dropped + (turn.guessed ? tokens : 0)) * OPENING_ERROR + (turn.tailBytes ?? 0) * tokensPerByte;
     const grown = previous.exact && dropped === 0 && !turn.guessed && openingOf(turn) === openingOf(current);
-    const readBefore = grown ? (turn.read ?? 0) : 0;
+    const held = grown ? heldOf(turn, roundingTokens) : 0;
     const stuckBelow = turn.firstTokens + (plan.list.size - previous.sent.size) * tokensPerByte - uncached;
     return {
       tokens: tokens >= floorTokens ? tokens : 0,
-      slack: Math.min(slack, Math.max(0, tokens - readBefore)),
+      slack: Math.min(slack, Math.max(0, tokens - held)),
       readable: tokens > slack,
       stuckBelow,
       baseline: turn,
@@ -89,13 +96,13 @@ export function expect(
   const doubt = Math.min(opening, current.tokens - opening) * OPENING_ERROR;
   // An opening that is barely over the floor by our count may be under it by the provider's.
   const least = agent.openingRead ? opening * 0.95 : opening - Math.min(doubt * 2, (opening * OPENING_ERROR) / 2);
-  const sure = least >= Math.max(floorTokens, roundingTokens);
+  const sure = least >= Math.max(floorTokens, allowance);
   // A start that was too short to cache, such as a title request, left nothing to miss.
   const wasCached = openingWarm || (baseline !== undefined && baseline.tokens >= floorTokens);
   const tokens = repeat ? Math.round(current.tokens - uncached) : wasCached && sure ? Math.round(opening) : 0;
   // A question may hold an image, whose tokens would pass for the opening's: with no change to blame, allow for that.
   const changed = !openingWarm && baseline !== undefined && openingOf(baseline) !== openingOf(current);
-  const slack = roundingTokens + (changed ? doubt : (repeat ? uncached : tokens) * OPENING_ERROR);
+  const slack = allowance + (changed ? doubt : (repeat ? uncached : tokens) * OPENING_ERROR);
   return { tokens, slack, readable: !repeat || tokens > slack, stuckBelow: 0, baseline, openingWarm, repeat };
 }
 

@@ -81,8 +81,9 @@ export interface Turn extends Footprint {
   /** The provider was sure to cache this turn's history, or has just read some without a marker. */
   dependable: boolean;
   missed?: true | undefined;
-  /** The cached tokens that the provider reported. */
+  /** The tokens that the provider reported as read from its cache, and as written to it after those. */
   read?: number | undefined;
+  written?: number | undefined;
   /** Checksums of the openings that the conversation had before this one, the latest first. */
   formerOpenings?: number[] | undefined;
   /** How many turns in a row, up to this one, had an opening that was new to it. */

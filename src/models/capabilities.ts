@@ -42,14 +42,18 @@ const UNKNOWN: Capabilities = {
   uncachedInstructions: false,
 };
 
+/** The widest spacing of entries that is known, and the step in which a cache with such entries counts. */
+const WIDEST_INTERVAL = 2048;
+const COUNT_STEP = 128;
+
 const GPT = { masks: true, inBand: 'add' } as const;
-const GPT_5_6 = { ...GPT, ttlMs: 30 * MINUTE, roundingTokens: 32, breakpoints: true };
+const GPT_5_6 = { ...GPT, ttlMs: 30 * MINUTE, roundingTokens: 0, breakpoints: true };
 
 /** The first row that matches wins. */
 const TABLE: [RegExp, Partial<Capabilities>][] = [
   [/^gpt-(6\.[2-9]|[7-9])/, { ...GPT_5_6, uncachedInstructions: true }],
   [/^gpt-(5\.[6-9]|6)/, GPT_5_6],
-  [/^gpt-5\.5/, { ...GPT, ttlMs: 30 * MINUTE, roundingTokens: 2048 }],
+  [/^gpt-5\.5/, { ...GPT, ttlMs: 30 * MINUTE, roundingTokens: WIDEST_INTERVAL }],
   [/^(gpt-5|gpt-4\.1|gpt-4o|o[134](-|$))/, GPT],
   // Before 2.5, Gemini has no implicit cache.
   [/^gemini-(1\.|2\.0)/, { maxTools: 512, floorTokens: Number.MAX_SAFE_INTEGER }],
@@ -57,7 +61,7 @@ const TABLE: [RegExp, Partial<Capabilities>][] = [
   [/^gemini-/, { maxTools: 512, floorTokens: 4096 }],
 ];
 
-const CLAUDE = { breakpoints: true, roundingTokens: 32, maxTools: 10_000 };
+const CLAUDE = { breakpoints: true, roundingTokens: 0, maxTools: 10_000 };
 const CLAUDE_5 = { ...CLAUDE, inBand: 'full', floorTokens: 512 } as const;
 
 /** On the Messages API alone: behind another format, a Claude model takes neither its markers nor its changes. */
@@ -91,4 +95,13 @@ export function capabilitiesOf(
   const known = (provider === 'anthropic' ? ANTHROPIC_TABLE : TABLE).find(([pattern]) => pattern.test(base))?.[1];
   const lifetime = TAKES_RETENTION.test(base) && retained(host, retention);
   return { ...UNKNOWN, masks: host === 'api.openai.com', ...known, ...lifetime, ...overrides };
+}
+
+/**
+ * The rounding of one count. A ChatGPT plan serves the models with exact counts from a cache like the older ones',
+ * which shows in a read of whole steps and no write, where the history was to be written.
+ */
+export function roundingOf({ roundingTokens }: Capabilities, cached: number, unwritten: boolean): number {
+  const inSteps = unwritten && cached > 0 && cached % COUNT_STEP === 0;
+  return roundingTokens === 0 && inSteps ? WIDEST_INTERVAL : roundingTokens;
 }
