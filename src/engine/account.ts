@@ -127,7 +127,7 @@ export async function account(
   const trouble = watch.trouble(path);
   // While turns are stuck at the opening, the requests that need no more than that must not hide it.
   const beside = trouble === 'stuck' && (outcome !== 'hit' || isShallow(recalled, assessment, cached));
-  if (cached > 0 && !beside) watch.worked(path);
+  if (cached > 0) watch.worked(path, !beside);
 
   if (outcome === 'hit') {
     const uncached = Math.round(situation.uncachedBytes * assessment.tokensPerByte);
@@ -142,10 +142,13 @@ export async function account(
   const tokens = expected.tokens - cached;
   if (BENIGN_CAUSES.has(found.cause))
     return { outcome: 'cold', warm: false, rollout: false, expectedTokens: 0, miss: missOf(found, tokens), bill };
-  if (found.cause === 'provider' && outcome === 'collapse') watch.failed(path, cached);
   // While the provider reads nothing of prefixes that did not change, a change is not what this request lost to.
   const blamed: Explanation = trouble === 'out' && cached === 0 ? { cause: 'provider' } : found;
   const byApp = blamed.cause !== 'provider' && blamed.cause !== 'no_breakpoint';
   const rollout = byApp && isRollout(state, recalled, assessment, blamed);
-  return { outcome, warm: true, rollout, expectedTokens: expected.tokens, miss: missOf(blamed, tokens), bill };
+  const unread = cached === 0 && found.cause === 'provider';
+  if (outcome === 'collapse' && (unread || (cached > 0 && !rollout))) watch.failed(path, cached);
+  const stray = beside && unread && isShallow(recalled, assessment, expected.tokens - expected.slack);
+  const warm = !stray || watch.countsStray(path);
+  return { outcome, warm, rollout, expectedTokens: warm ? expected.tokens : 0, miss: missOf(blamed, tokens), bill };
 }

@@ -3,15 +3,19 @@ import { type Clock, MINUTE } from '../clock.ts';
 
 /** So many unchanged prefixes in a row that read nothing are an outage, not bad luck. */
 const OUTAGE_MISSES = 3;
+/** Too few for chance to make an alert of. */
+const MAX_STRAYS = 2;
 const FRESH_MS = 5 * MINUTE;
 const MAX_ENTRIES = 10_000;
 
 interface Trouble {
-  at: number;
   /** Unchanged prefixes that read nothing, since anything was read. */
   zeros: number;
-  /** Those that read only the opening, less those that read nothing: a chance miss does not end a run of them. */
-  stuck: number;
+  zeroAt: number;
+  /** When a turn last read the opening and not its history, unless one has read its history since. */
+  stuckAt: number;
+  /** Misses, while turns were stuck, of requests that need only the opening. */
+  strays: number;
 }
 
 /** What explaining a miss needs to know of other conversations. Each replica keeps its own. */
@@ -24,22 +28,33 @@ export class Watch {
     this.#now = now;
   }
 
-  /** How the provider's cache is failing on `path`, a scope and a model, if it is. */
+  /** How the cache is failing on `path`, a scope and a model, if it is. */
   trouble(path: string): 'out' | 'stuck' | undefined {
     const trouble = this.#troubles.peek(path);
-    if (!trouble || this.#now() - trouble.at > FRESH_MS) return undefined;
-    return trouble.zeros >= OUTAGE_MISSES ? 'out' : trouble.stuck > 0 ? 'stuck' : undefined;
+    if (!trouble) return undefined;
+    const since = this.#now() - FRESH_MS;
+    if (trouble.zeros >= OUTAGE_MISSES && trouble.zeroAt >= since) return 'out';
+    return trouble.stuckAt >= since ? 'stuck' : undefined;
   }
 
-  /** A prefix that had not changed collapsed to `cached` tokens. */
+  /** A prompt collapsed to `cached` tokens. */
   failed(path: string, cached: number): void {
-    const { zeros = 0, stuck = 0 } = this.#troubles.peek(path) ?? {};
-    const counts = cached > 0 ? { zeros: 0, stuck: stuck + 1 } : { zeros: zeros + 1, stuck: Math.max(0, stuck - 1) };
-    this.#troubles.set(path, { at: this.#now(), ...counts });
+    const trouble = this.#troubles.peek(path) ?? { zeros: 0, zeroAt: -Infinity, stuckAt: -Infinity, strays: 0 };
+    const news = cached > 0 ? { stuckAt: this.#now() } : { zeros: trouble.zeros + 1, zeroAt: this.#now() };
+    this.#troubles.set(path, { ...trouble, ...news });
   }
 
-  worked(path: string): void {
-    this.#troubles.delete(path);
+  /** Notes a stray miss, and says whether it counts. Hits like it do not, so if all did, chance alone would alert. */
+  countsStray(path: string): boolean {
+    const trouble = this.#troubles.peek(path);
+    return !trouble || ++trouble.strays <= MAX_STRAYS;
+  }
+
+  /** Something was read. Unless it was `deep`, turns may still be stuck. */
+  worked(path: string, deep: boolean): void {
+    const trouble = this.#troubles.peek(path);
+    if (deep) this.#troubles.delete(path);
+    else if (trouble) trouble.zeros = 0;
   }
 
   /** Notes a change, and says whether another request has made the very same. */

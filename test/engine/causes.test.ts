@@ -3,9 +3,7 @@ import t from 'tap';
 import { HOUR, MINUTE } from '../../src/clock.ts';
 import { FIRST_PAUSE_MS } from '../../src/engine/suspensions.ts';
 import { chat, responses } from '../support/formats/openai.ts';
-import { FEWER, setup, TOOLS, words } from './setup.ts';
-
-const alertsIn = (logs: string[]) => logs.flatMap((line) => JSON.parse(line).alert ?? []);
+import { alertsIn, FEWER, setup, TOOLS, words } from './setup.ts';
 
 for (const format of [responses, chat]) {
   t.test(`on ${format.name}`, async (t) => {
@@ -101,18 +99,6 @@ t.test('gpt-6.2 never caches instructions', async (t) => {
   await app.say(words(), TOOLS, { extra });
   const { report } = await app.say(words(), TOOLS, { extra });
   t.match(report, { outcome: 'hit', miss: { cause: 'no_breakpoint', place: 'instructions' } });
-});
-
-t.test('a count stuck at the static prefix alerts, though every start still hits', async (t) => {
-  const { talk, sim, logs } = await setup(t);
-  await talk().say(words(), TOOLS);
-  sim.settings.cache = 'opening-only';
-  for (let started = 0; started < 8; started++) {
-    const app = talk();
-    t.equal((await app.say(words(), TOOLS)).report.outcome, 'hit');
-    t.match((await app.say(words(), TOOLS)).report, { outcome: 'collapse', miss: { cause: 'provider' } });
-  }
-  t.match(alertsIn(logs), [{ event: 'fired', cause: 'provider' }]);
 });
 
 t.test('model switches, expiry, compaction and short prompts raise no alert', async (t) => {

@@ -17,6 +17,8 @@ let said = 0;
 /** Some 250 tokens that nobody has said before. */
 export const words = (wish = '') => `${said++} ${'Tell me more. '.repeat(70)}${wish}`;
 
+export const alertsIn = (logs: string[]) => logs.flatMap((line) => JSON.parse(line).alert ?? []);
+
 export async function setup(t: Test, options: StackOptions = {}, format: Format = responses) {
   const stack = await startStack(t, options);
   const talk = (more?: ConversationOptions) => new Conversation(stack, format, more);
