@@ -2,17 +2,21 @@ import { newApp, Talk, type Wire, WIRES } from './app.ts';
 import { MODES, type Options, type Rig, withRig } from './rig.ts';
 import { Oracle } from './truth.ts';
 
+const USUAL = { model: 'gpt-5.6-terra', openingTokens: 1600, messageTokens: 60 } as const;
+const STUCK = { ...USUAL, cache: 'opening-only' } as const;
 const FAULTS = [
-  { name: 'to zero', cache: 'off', openingTokens: 1600, messageTokens: 60 },
-  { name: 'to the static prefix', cache: 'opening-only', openingTokens: 1600, messageTokens: 60 },
-  { name: 'to the static prefix, tiny turns', cache: 'opening-only', openingTokens: 20_000, messageTokens: 8 },
-  { name: 'to zero, by a timestamp', cache: 'on', openingTokens: 1600, messageTokens: 60 },
+  { ...USUAL, name: 'to zero', cache: 'off' },
+  { ...USUAL, name: 'to zero, by a timestamp', cache: 'on' },
+  { ...STUCK, name: 'to the static prefix' },
+  { ...STUCK, name: 'to the static prefix, tiny turns', openingTokens: 20_000, messageTokens: 8 },
+  { ...STUCK, name: 'to the static prefix, gpt-5.4', model: 'gpt-5.4' },
+  { ...STUCK, name: 'to the static prefix, gpt-5.5', model: 'gpt-5.5', openingTokens: 2800, messageTokens: 600 },
 ] as const;
 type Fault = (typeof FAULTS)[number];
 
 export interface Trial {
   fault: string;
-  /** From the first request that lost tokens to the alert: the requests that toolpin called warm. Infinite if no alert came. */
+  /** From the first request that the fault cost tokens, until the alert: the requests that toolpin called warm. Infinite if no alert came. */
   warm: number;
   /** Those that lost tokens by the simulator's count, however few. */
   missed: number;
@@ -27,7 +31,7 @@ async function trial(rig: Rig, fault: Fault, wire: Wire, options: Options): Prom
   const { random, alerts } = rig;
   const app = newApp(random, {
     wire,
-    model: 'gpt-5.6-terra',
+    model: fault.model,
     openingTokens: fault.openingTokens * options.scale,
     messageTokens: fault.messageTokens * options.messageScale,
   });
@@ -43,7 +47,8 @@ async function trial(rig: Rig, fault: Fault, wire: Wire, options: Options): Prom
       talk.surface = { ...app.surface, lines: app.surface.lines.with(2, `It is ${rig.now()}.`) };
     }
     const sent = await rig.send(talk, faulty ? fault.cache : 'on');
-    return { warm: sent.report.warm, missed: oracle.causes(talk, sent, rig.now()).length > 0 };
+    const exposed = fault.cache !== 'opening-only' || !sent.dropped;
+    return { warm: sent.report.warm, exposed, missed: oracle.causes(talk, sent, rig.now()).length > 0 };
   }
 
   for (let sent = 0; sent < options.concurrency * 2 + 12; sent++) await step(false);
@@ -51,9 +56,10 @@ async function trial(rig: Rig, fault: Fault, wire: Wire, options: Options): Prom
   alerts.length = 0;
   for (let sent = 0; alerts.length === 0; sent++) {
     if (sent === PATIENCE) return { ...result, warm: Infinity, rightCause: false };
-    const { warm, missed } = await step(true);
+    const { warm, exposed, missed } = await step(true);
+    // A request that missed by chance lost nothing to the fault, and is not its onset.
+    if (result.requests === 0 && !(missed && exposed)) continue;
     result.missed += Number(missed);
-    if (result.missed === 0) continue;
     result.warm += Number(warm);
     result.requests++;
   }

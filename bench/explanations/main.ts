@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import { z } from 'zod';
 import { formatTable } from '../../src/cli/table.ts';
 import { measureCauses, type Verdict } from './causes.ts';
-import { measureCollapses } from './collapses.ts';
+import { measureCollapses, type Trial } from './collapses.ts';
 import { measureHealth } from './healthy.ts';
 
 const RIGHT_SHARE = 0.99;
@@ -44,6 +44,11 @@ function print(titles: string[], rows: (string | number)[][], met: boolean, summ
   if (!met) process.exitCode = 1;
 }
 
+/** By toolpin's count or the simulator's, whichever is worse. */
+function delayOf({ warm, missed }: Trial): number {
+  return Math.max(warm, missed);
+}
+
 if (options.requests > 0) {
   const verdicts = await measureCauses(options.requests, options);
   const having = (some: Verdict[], result: string): number => some.filter((each) => each.result === result).length;
@@ -68,11 +73,17 @@ if (options.rounds > 0) {
   const rows = [...new Set(trials.map(({ fault }) => fault))].map((fault) => {
     const some = trials.filter((trial) => trial.fault === fault);
     const most = (['warm', 'missed', 'requests'] as const).map((key) => Math.max(...some.map((trial) => trial[key])));
-    return [fault, some.length, some.filter(({ rightCause }) => rightCause).length, ...most];
+    return [
+      fault,
+      some.length,
+      some.filter(({ rightCause }) => rightCause).length,
+      some.filter((trial) => delayOf(trial) > WARM_REQUESTS).length,
+      ...most,
+    ];
   });
-  const slowest = Math.max(...trials.map(({ warm }) => warm));
+  const slowest = Math.max(...trials.map(delayOf));
   print(
-    ['Collapse', 'Trials', 'Right cause', 'Most warm\nrequests', 'Most true\nmisses', 'Most\nrequests'],
+    ['Collapse', 'Trials', 'Right cause', 'Late', 'Most warm\nrequests', 'Most true\nmisses', 'Most\nrequests'],
     rows,
     slowest <= WARM_REQUESTS,
     `the slowest alert took ${slowest} warm requests`,

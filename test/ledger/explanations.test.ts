@@ -15,9 +15,9 @@ t.test('misses get their true cause and place', async (t) => {
 
 t.test('a collapse alerts within 10 warm requests, with its cause', async (t) => {
   const trials = await measureCollapses(1, options);
-  t.equal(trials.length, 24);
+  t.equal(trials.length, 36);
   t.same(
-    trials.filter(({ warm, rightCause }) => warm > 10 || !rightCause),
+    trials.filter(({ warm, missed, rightCause }) => warm > 10 || missed > 10 || !rightCause),
     [],
   );
 });
