@@ -124,9 +124,9 @@ export async function account(
   const { watch } = state;
   const path = recalled.caller.scope + model.name;
   const cached = usage.cached ?? 0;
-  const trouble = watch.trouble(path);
+  const { out, stuck } = watch.trouble(path);
   // While turns are stuck at the opening, the requests that need no more than that must not hide it.
-  const beside = trouble === 'stuck' && (outcome !== 'hit' || isShallow(recalled, assessment, cached));
+  const beside = stuck && (outcome !== 'hit' || isShallow(recalled, assessment, cached));
   if (cached > 0) watch.worked(path, !beside);
 
   if (outcome === 'hit') {
@@ -143,12 +143,12 @@ export async function account(
   if (BENIGN_CAUSES.has(found.cause))
     return { outcome: 'cold', warm: false, rollout: false, expectedTokens: 0, miss: missOf(found, tokens), bill };
   // While the provider reads nothing of prefixes that did not change, a change is not what this request lost to.
-  const blamed: Explanation = trouble === 'out' && cached === 0 ? { cause: 'provider' } : found;
+  const blamed: Explanation = out && cached === 0 ? { cause: 'provider' } : found;
   const byApp = blamed.cause !== 'provider' && blamed.cause !== 'no_breakpoint';
   const rollout = byApp && isRollout(state, recalled, assessment, blamed);
   const unread = cached === 0 && found.cause === 'provider';
   if (outcome === 'collapse' && (unread || (cached > 0 && !rollout))) watch.failed(path, cached);
-  const stray = beside && unread && isShallow(recalled, assessment, expected.tokens - expected.slack);
+  const stray = stuck && !out && unread && isShallow(recalled, assessment, expected.tokens - expected.slack);
   const warm = !stray || watch.countsStray(path);
   return { outcome, warm, rollout, expectedTokens: warm ? expected.tokens : 0, miss: missOf(blamed, tokens), bill };
 }

@@ -18,6 +18,8 @@ interface Trouble {
   strays: number;
 }
 
+const NO_TROUBLE: Readonly<Trouble> = { zeros: 0, zeroAt: -Infinity, stuckAt: -Infinity, strays: 0 };
+
 /** What explaining a miss needs to know of other conversations. Each replica keeps its own. */
 export class Watch {
   readonly #now: Clock;
@@ -28,18 +30,16 @@ export class Watch {
     this.#now = now;
   }
 
-  /** How the cache is failing on `path`, a scope and a model, if it is. */
-  trouble(path: string): 'out' | 'stuck' | undefined {
-    const trouble = this.#troubles.peek(path);
-    if (!trouble) return undefined;
+  /** How the cache is failing on `path`, a scope and a model: it reads nothing, or turns read only their opening. */
+  trouble(path: string): { out: boolean; stuck: boolean } {
+    const { zeros, zeroAt, stuckAt } = this.#troubles.peek(path) ?? NO_TROUBLE;
     const since = this.#now() - FRESH_MS;
-    if (trouble.zeros >= OUTAGE_MISSES && trouble.zeroAt >= since) return 'out';
-    return trouble.stuckAt >= since ? 'stuck' : undefined;
+    return { out: zeros >= OUTAGE_MISSES && zeroAt >= since, stuck: stuckAt >= since };
   }
 
   /** A prompt collapsed to `cached` tokens. */
   failed(path: string, cached: number): void {
-    const trouble = this.#troubles.peek(path) ?? { zeros: 0, zeroAt: -Infinity, stuckAt: -Infinity, strays: 0 };
+    const trouble = this.#troubles.peek(path) ?? NO_TROUBLE;
     const news = cached > 0 ? { stuckAt: this.#now() } : { zeros: trouble.zeros + 1, zeroAt: this.#now() };
     this.#troubles.set(path, { ...trouble, ...news });
   }

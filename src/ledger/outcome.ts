@@ -23,6 +23,8 @@ export interface Expectation {
 
 /** The size of an opening is worked out from its bytes, and may be off by this much. */
 const OPENING_ERROR = 0.35;
+/** The benefit of the doubt for an agent whose opening has been read before. */
+const READ_OPENING_ERROR = 0.05;
 /** The end of a prompt that is never cached. A prompt that is read but for this was a repeat, not a new question. */
 export const UNCACHED_TAIL_TOKENS = 6;
 /** Even an exact count falls short by what follows the last message, such as the start of thinking. */
@@ -95,7 +97,7 @@ export function expect(
   // The provider counted the whole prompt, so its opening is in doubt only as far as the rest of it is.
   const doubt = Math.min(opening, current.tokens - opening) * OPENING_ERROR;
   // An opening that is barely over the floor by our count may be under it by the provider's.
-  const least = agent.openingRead ? opening * 0.95 : opening - Math.min(doubt * 2, (opening * OPENING_ERROR) / 2);
+  const least = opening - Math.min(doubt * 2, opening * (agent.openingRead ? READ_OPENING_ERROR : OPENING_ERROR / 2));
   const sure = least >= Math.max(floorTokens, allowance);
   // A start that was too short to cache, such as a title request, left nothing to miss.
   const wasCached = openingWarm || (baseline !== undefined && baseline.tokens >= floorTokens);

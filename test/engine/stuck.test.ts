@@ -61,6 +61,12 @@ t.test('after one stuck turn, starts that all read nothing still alert', async (
   t.match(alertsIn(logs), [{ event: 'fired', cause: 'provider' }]);
 });
 
+t.test('a short outage does not end the watch on stuck turns', async (t) => {
+  const { start } = await stuckPath(t);
+  for (let starts = 0; starts < 4; starts++) await start('off');
+  t.match(await start('opening-only'), { outcome: 'hit', warm: false });
+});
+
 t.test('starts count again once a turn reads its history', async (t) => {
   const { start, turn } = await stuckPath(t);
   t.match(await turn('on'), { outcome: 'hit', warm: true });
