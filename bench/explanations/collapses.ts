@@ -18,7 +18,7 @@ export interface Trial {
   fault: string;
   /** From the first request that the fault cost tokens, until the alert: the requests that toolpin called warm. Infinite if no alert came. */
   warm: number;
-  /** Those that lost tokens by the simulator's count, however few. */
+  /** Those that the fault cost tokens by the simulator's count, however few. */
   missed: number;
   /** All of them. */
   requests: number;
@@ -47,8 +47,9 @@ async function trial(rig: Rig, fault: Fault, wire: Wire, options: Options): Prom
       talk.surface = { ...app.surface, lines: app.surface.lines.with(2, `It is ${rig.now()}.`) };
     }
     const sent = await rig.send(talk, faulty ? fault.cache : 'on');
+    // A request that missed by chance lost nothing to the fault.
     const exposed = fault.cache !== 'opening-only' || !sent.dropped;
-    return { warm: sent.report.warm, exposed, missed: oracle.causes(talk, sent, rig.now()).length > 0 };
+    return { warm: sent.report.warm, missed: oracle.causes(talk, sent, rig.now()).length > 0 && exposed };
   }
 
   for (let sent = 0; sent < options.concurrency * 2 + 12; sent++) await step(false);
@@ -56,10 +57,9 @@ async function trial(rig: Rig, fault: Fault, wire: Wire, options: Options): Prom
   alerts.length = 0;
   for (let sent = 0; alerts.length === 0; sent++) {
     if (sent === PATIENCE) return { ...result, warm: Infinity, rightCause: false };
-    const { warm, exposed, missed } = await step(true);
-    // A request that missed by chance lost nothing to the fault, and is not its onset.
-    if (result.requests === 0 && !(missed && exposed)) continue;
+    const { warm, missed } = await step(true);
     result.missed += Number(missed);
+    if (result.missed === 0) continue;
     result.warm += Number(warm);
     result.requests++;
   }

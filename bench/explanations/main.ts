@@ -83,7 +83,7 @@ if (options.rounds > 0) {
   });
   const slowest = Math.max(...trials.map(delayOf));
   print(
-    ['Collapse', 'Trials', 'Right cause', 'Late', 'Most warm\nrequests', 'Most true\nmisses', 'Most\nrequests'],
+    ['Collapse', 'Trials', 'Right cause', 'Late', 'Most warm\nrequests', 'Most that\nit cost', 'Most\nrequests'],
     rows,
     slowest <= WARM_REQUESTS,
     `the slowest alert took ${slowest} warm requests`,
