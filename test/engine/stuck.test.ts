@@ -24,6 +24,18 @@ async function stuckPath(t) {
 }
 
 t.test('a count stuck at the static prefix alerts, though every start still hits', async (t) => {
+  const { talk, sim, logs } = await setup(t);
+  await talk().say(words(), TOOLS);
+  sim.settings.cache = 'opening-only';
+  for (let started = 0; started < 8; started++) {
+    const app = talk();
+    t.equal((await app.say(words(), TOOLS)).report.outcome, 'hit');
+    t.match((await app.say(words(), TOOLS)).report, { outcome: 'collapse', miss: { cause: 'provider' } });
+  }
+  t.match(alertsIn(logs), [{ event: 'fired', cause: 'provider' }]);
+});
+
+t.test('one stuck conversation alerts on its eighth such turn, and no sooner', async (t) => {
   const { start, turn, logs } = await stuckPath(t);
   for (let turns = 1; turns < 8; turns++) {
     t.same(alertsIn(logs), []);
