@@ -52,9 +52,12 @@ export class Watch {
 
   /** Something was read. Unless it was `deep`, turns may still be stuck. */
   worked(path: string, deep: boolean): void {
+    if (deep) {
+      this.#troubles.delete(path);
+      return;
+    }
     const trouble = this.#troubles.peek(path);
-    if (deep) this.#troubles.delete(path);
-    else if (trouble) trouble.zeros = 0;
+    if (trouble) trouble.zeros = 0;
   }
 
   /** Notes a change, and says whether another request has made the very same. */
