@@ -136,6 +136,20 @@ export function toolTexts(
   );
 }
 
+/** The same few lists go out again and again. */
+const arrays = new WeakMap<ToolList, Buffer>();
+
+/** Those texts as a JSON array. */
+export function toolArray(...args: Parameters<typeof toolTexts>): Buffer {
+  const [list] = args;
+  let array = arrays.get(list);
+  if (!array) {
+    array = Buffer.from(`[${toolTexts(...args).join(',')}]`, 'latin1');
+    if (list.tools.every(({ text }) => text !== undefined)) arrays.set(list, array);
+  }
+  return array;
+}
+
 /** Tools that the provider runs and that only read. Running one twice costs money, and does no harm. */
 const READ_ONLY = /^\[?(?:web_search|web_fetch|file_search|tool_search|google_search|url_context|retrieval)/;
 

@@ -9,7 +9,7 @@ import { keys } from '../state/keys.ts';
 import { findLegacyTurn, wasWithheld } from '../state/legacy.ts';
 import { PromptHashes } from '../state/prompt-hashes.ts';
 import { type OtherToken, searchOtherParent, searchOtherToken } from '../state/rotation.ts';
-import { decodeRecord } from '../state/save-turn.ts';
+import { decodeRecord } from '../state/turn-record.ts';
 import type { Shared } from '../state/shared-records.ts';
 import type { Exchange, Parsed } from './exchange.ts';
 

@@ -87,8 +87,10 @@ async function loadChoices(
   const warm = lists.filter(({ at }) => now - at < ttlMs);
   const latest = mayBorrow ? warm.toSorted((a, b) => b.at - a.at).slice(0, MAX_COVERING_LISTS) : [];
   const wanted = warm.filter((list) => list.setHash === tools.setHash || latest.includes(list));
-  const recent = await Promise.all(
-    wanted.map(async ({ id }) => (id === tools.id ? tools : definitions.list(caller.scope, id))),
+  const recent = await definitions.lists(
+    caller.scope,
+    wanted.map(({ id }) => id),
+    tools,
   );
   const entries = catalogue.some(({ name }) => !tools.byName.has(name)) ? pinEntries(catalogue, tools, now) : [];
   const lends = entries.some(({ name }) => !tools.byName.has(name));

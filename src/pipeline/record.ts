@@ -121,7 +121,7 @@ function saveDefinitions(writing: Writing, owned: ToolList, { shadows }: Assessm
   const { state, lookup, prompt } = writing;
   const { definitions } = state;
   const { hashes, input, aliases, agent } = lookup;
-  for (const list of [prompt.tools, owned, shadows.layouts.kept?.list, shadows.layouts.pin?.list]) {
+  for (const list of new Set([prompt.tools, owned, shadows.layouts.kept?.list, shadows.layouts.pin?.list])) {
     if (list) definitions.saveList(writing, list);
   }
   if (hashes.instructionSpans.length > 0 && input.instructions === hashes.instructions) {

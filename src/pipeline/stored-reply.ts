@@ -8,7 +8,7 @@ import type { Read } from '../state/find-turn.ts';
 import { keys } from '../state/keys.ts';
 import { legacyResponseKey, legacyView } from '../state/legacy.ts';
 import { ownerOf } from '../state/rotation.ts';
-import { decodeRecord } from '../state/save-turn.ts';
+import { decodeRecord } from '../state/turn-record.ts';
 import { keyFrom, unsealJson } from '../state/sealed.ts';
 import { TimeBudget } from '../store/time-budget.ts';
 import type { Attempt, Pipeline } from './contract.ts';

@@ -3,23 +3,22 @@ import pino, { type DestinationStream, type Logger } from 'pino';
 import { SECOND } from '../base/clock.ts';
 import { terminalLine } from './terminal.ts';
 
-const BUFFERED = {
-  sync: false,
-  minLength: 32 * 1024,
-  maxWrite: 64 * 1024,
-  periodicFlush: 100,
-  // A reader that has stalled costs log lines past this size, and never requests.
-  maxLength: 16 * 2 ** 20,
-};
+const BATCH_LENGTH = 32 * 1024;
+const BATCH_MS = 100;
+/** A reader that has stalled costs log lines past this size, and never requests. */
+const MAX_WAITING_BYTES = 16 * 2 ** 20;
+
+type Output = DestinationStream & { flush: (done: () => void) => void };
 
 /** Writes each line as soon as the last is out. `flush` waits for the operating system to have them, and not the disk. */
-function promptOutput(): DestinationStream & { flush: (done: () => void) => void } {
-  const destination = pino.destination({ sync: false, maxLength: BUFFERED.maxLength });
+function promptOutput(): Output {
+  const destination = pino.destination({ sync: false, maxLength: MAX_WAITING_BYTES, maxWrite: 2 * BATCH_LENGTH });
   let waiting: (() => void)[] | undefined;
   const release = (): void => {
     for (const done of waiting ?? []) done();
     waiting = undefined;
   };
+  // A log that cannot be written, as on a full disk, does not stop the proxy.
   destination.on('drain', release).on('error', release);
   return {
     write(line) {
@@ -33,16 +32,30 @@ function promptOutput(): DestinationStream & { flush: (done: () => void) => void
   };
 }
 
+/** pino's own batching copies and measures the whole batch again for each line. */
+function batched(output: Output): Output {
+  let batch = '';
+  const send = (): void => {
+    if (batch) output.write(batch);
+    batch = '';
+  };
+  setInterval(send, BATCH_MS).unref();
+  process.prependListener('exit', send);
+  return {
+    write(line) {
+      if ((batch += line).length >= BATCH_LENGTH) send();
+    },
+    flush: (done) => (send(), output.flush(done)),
+  };
+}
+
 /** Logs to standard output: text on a terminal, and otherwise JSON lines, written in batches unless `audited`. */
 export function createLogger({ audited = false } = {}): Logger {
   const { stdout } = process;
   if (stdout.isTTY) {
     return pino({ base: null }, { write: (json) => void stdout.write(terminalLine(json, stdout.hasColors())) });
   }
-  if (audited) return pino({ base: null }, promptOutput());
-  // Nor does a log that cannot be written, as on a full disk, stop the proxy.
-  const destination = pino.destination(BUFFERED).on('error', () => {});
-  return pino({ base: null }, destination);
+  return pino({ base: null }, audited ? promptOutput() : batched(promptOutput()));
 }
 
 export async function flushLog(log: Logger): Promise<void> {

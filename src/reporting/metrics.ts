@@ -3,7 +3,7 @@ import type { Clock } from '../base/clock.ts';
 import { OPTIONAL_REPAIRS } from '../domain/repairs.ts';
 import { type Bill, type Report, SAVING_KINDS } from '../domain/report.ts';
 import type { StoreHealth } from '../store/store.ts';
-import { SERIES_LABELS, seriesKey, type SeriesLabels, SeriesLimit } from './series.ts';
+import { SERIES_LABELS, type Series, seriesKey, SeriesLimit } from './series.ts';
 import { isTelling } from './window.ts';
 
 const OVERHEAD_BUCKETS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25];
@@ -65,18 +65,13 @@ function requestMetrics(registry: Registry) {
   };
 }
 
-/** Adds nothing if the amount is unknown, so that it is not exported as a zero. prom-client throws on a negative one. */
-function add(counter: Counter, labels: Record<string, string>, amount: number | undefined): void {
-  if (amount !== undefined) counter.inc(labels, Math.max(0, amount));
-}
-
 export class Metrics {
   readonly registry = new Registry();
   readonly #metrics = requestMetrics(this.registry);
   readonly #series = new SeriesLimit();
   readonly #agents = new SeriesLimit();
   /** The combinations whose repairs have their series. */
-  readonly #priced = new WeakSet<SeriesLabels>();
+  readonly #priced = new WeakSet<Series>();
   readonly #now: Clock;
 
   /** A store with no `health` cannot fail. */
@@ -102,21 +97,22 @@ export class Metrics {
   record(report: Report): void {
     const { plan, outcome, fallback, usage, firstByteMs } = report;
     const metrics = this.#metrics;
-    const labels = this.#series.labelsFor(report);
-    if (report.ping) return this.#recordPing(report, labels);
-    add(metrics.requests, { plan, outcome, ...labels }, 1);
-    if (fallback) add(metrics.fallbacks, { reason: fallback, ...labels }, 1);
-    add(metrics.blockedCalls, labels, report.blockedCalls);
-    add(metrics.droppedReasoning, labels, report.droppedReasoning);
-    metrics.overhead.observe(labels, report.overheadMs / 1000);
-    if (firstByteMs !== undefined) metrics.firstByte.observe(labels, firstByteMs / 1000);
-    add(metrics.output, labels, usage?.output);
+    const series = this.#series.seriesFor(report);
+    if (report.ping) return this.#recordPing(report, series);
+    series.with('plan', plan).with('outcome', outcome).add(metrics.requests, 1);
+    if (fallback) series.with('reason', fallback).add(metrics.fallbacks, 1);
+    series.add(metrics.blockedCalls, report.blockedCalls);
+    series.add(metrics.droppedReasoning, report.droppedReasoning);
+    metrics.overhead.observe(series.labels, report.overheadMs / 1000);
+    if (firstByteMs !== undefined) metrics.firstByte.observe(series.labels, firstByteMs / 1000);
+    series.add(metrics.output, usage?.output);
     // Input with no cached count stays out of the hit rate's denominator, where it would pass for a miss.
-    if (usage?.cached === undefined) add(metrics.unmeasured, labels, usage?.input);
-    else this.#recordCache(report, labels);
+    if (usage?.cached === undefined) series.add(metrics.unmeasured, usage?.input);
+    else this.#recordCache(report, series);
   }
 
   async scrape(): Promise<string> {
+    for (const limit of [this.#series, this.#agents]) limit.flush();
     const idle = new Set([this.#series, this.#agents].flatMap((limit) => [...limit.expire(this.#now())]));
     for (const metric of idle.size > 0 ? Object.values(this.#metrics) : []) {
       const { values } = await metric.get();
@@ -129,73 +125,73 @@ export class Metrics {
   }
 
   /** A ping counts against the saving, and in no figure of requests or tokens. */
-  #recordPing({ outcome, bill }: Report, labels: SeriesLabels): void {
+  #recordPing({ outcome, bill }: Report, series: Series): void {
     const metrics = this.#metrics;
-    add(metrics.pings, { ...labels, outcome }, 1);
-    for (const dollars of [metrics.pingDollars, metrics.paid, metrics.auto]) add(dollars, labels, bill?.paid);
-    add(metrics.armPaid, { ...labels, arm: 'treated' }, bill?.paid);
-    if (bill) this.#recordRepairs(bill, labels);
+    series.with('outcome', outcome).add(metrics.pings, 1);
+    for (const dollars of [metrics.pingDollars, metrics.paid, metrics.auto]) series.add(dollars, bill?.paid);
+    series.with('arm', 'treated').add(metrics.armPaid, bill?.paid);
+    if (bill) this.#recordRepairs(bill, series);
   }
 
   /** A counter cannot go down, so gains and losses have one each. All start at zero, since `rate` misses a first sample. */
-  #recordRepairs({ saved, wouldSave }: Bill, labels: SeriesLabels): void {
+  #recordRepairs({ saved, wouldSave }: Bill, series: Series): void {
     const metrics = this.#metrics;
-    const isNew = !this.#priced.has(labels);
-    this.#priced.add(labels);
+    const isNew = !this.#priced.has(series);
+    this.#priced.add(series);
     for (const [kinds, amounts, gains, losses] of [
       [SAVING_KINDS, saved, metrics.saved, metrics.cost],
       [OPTIONAL_REPAIRS, wouldSave, metrics.wouldSave, metrics.wouldCost],
     ] as const) {
       for (const repair of kinds) {
         const dollars = amounts?.[repair] ?? 0;
-        if (isNew || dollars > 0) add(gains, { repair, ...labels }, dollars);
-        if (isNew || dollars < 0) add(losses, { repair, ...labels }, -dollars);
+        if (isNew || dollars > 0) series.with('repair', repair).add(gains, dollars);
+        if (isNew || dollars < 0) series.with('repair', repair).add(losses, -dollars);
       }
     }
   }
 
-  #recordCache(report: Report, labels: SeriesLabels): void {
+  #recordCache(report: Report, series: Series): void {
     const { warm, bill, miss } = report;
     const { input, cached, written } = report.usage!;
     const metrics = this.#metrics;
-    add(metrics.input, labels, input);
-    add(metrics.cached, labels, cached);
-    add(metrics.written, labels, written);
-    add(metrics.expected, labels, report.expectedTokens);
-    add(metrics.warm, labels, Number(warm));
-    add(metrics.warmZero, labels, Number(warm && cached === 0));
-    add(metrics.collapsed, labels, Number(warm && report.outcome === 'collapse' && !report.rollout));
-    add(metrics.paid, labels, bill?.paid);
-    add(metrics.direct, labels, bill?.direct);
-    add(metrics.auto, labels, bill?.auto);
-    if (bill) this.#recordRepairs(bill, labels);
+    series.add(metrics.input, input);
+    series.add(metrics.cached, cached);
+    series.add(metrics.written, written);
+    series.add(metrics.expected, report.expectedTokens);
+    series.add(metrics.warm, Number(warm));
+    series.add(metrics.warmZero, Number(warm && cached === 0));
+    series.add(metrics.collapsed, Number(warm && report.outcome === 'collapse' && !report.rollout));
+    series.add(metrics.paid, bill?.paid);
+    series.add(metrics.direct, bill?.direct);
+    series.add(metrics.auto, bill?.auto);
+    if (bill) this.#recordRepairs(bill, series);
     if (miss) {
-      const withCause = { cause: miss.cause, ...labels };
-      add(metrics.missedTokens, withCause, miss.tokens);
-      add(metrics.missedDollars, withCause, miss.dollars);
+      const withCause = series.with('cause', miss.cause);
+      withCause.add(metrics.missedTokens, miss.tokens);
+      withCause.add(metrics.missedDollars, miss.dollars);
     }
-    this.#recordAgent(report, labels);
+    this.#recordAgent(report, series);
     // A request that was never looked up was never drawn into an arm.
     if (report.agent === undefined) return;
-    const withArm = { arm: report.holdout ? 'holdout' : 'treated', ...labels };
-    add(metrics.armRequests, withArm, 1);
-    add(metrics.armInput, withArm, input);
-    add(metrics.armCached, withArm, cached);
-    add(metrics.armPaid, withArm, bill?.paid);
-    add(metrics.armDirect, withArm, bill?.direct);
+    const withArm = series.with('arm', report.holdout ? 'holdout' : 'treated');
+    withArm.add(metrics.armRequests, 1);
+    withArm.add(metrics.armInput, input);
+    withArm.add(metrics.armCached, cached);
+    withArm.add(metrics.armPaid, bill?.paid);
+    withArm.add(metrics.armDirect, bill?.direct);
   }
 
-  #recordAgent(report: Report, series: SeriesLabels): void {
+  #recordAgent(report: Report, parent: Series): void {
     const metrics = this.#metrics;
-    const labels = this.#agents.labelsForAgent(series, report);
-    if (!labels) return;
-    add(metrics.agentSpent, labels, report.units);
+    const series = this.#agents.seriesForAgent(parent, report);
+    if (!series) return;
+    series.add(metrics.agentSpent, report.units);
     if (!isTelling(report)) return;
-    const withKind = { kind: report.start ? 'start' : 'turn', ...labels };
-    add(metrics.agentWarm, withKind, 1);
-    if (report.outcome === 'collapse') add(metrics.agentCollapsed, withKind, 1);
+    const withKind = series.with('kind', report.start ? 'start' : 'turn');
+    withKind.add(metrics.agentWarm, 1);
+    if (report.outcome === 'collapse') withKind.add(metrics.agentCollapsed, 1);
     if (!report.miss) return;
-    add(metrics.agentWasted, { cause: report.miss.cause, ...labels }, report.miss.units);
-    add(metrics.agentWastedDollars, labels, report.miss.dollars);
+    series.with('cause', report.miss.cause).add(metrics.agentWasted, report.miss.units);
+    series.add(metrics.agentWastedDollars, report.miss.dollars);
   }
 }

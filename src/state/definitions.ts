@@ -77,9 +77,17 @@ export class Definitions {
     return byteHashes.flatMap((byteHash) => this.#tools.get(byteHash) ?? []);
   }
 
-  /** The list itself if this process has it, which saves a request a turn of the event loop. */
-  list(scope: string, id: string): ToolList | Promise<ToolList | undefined> {
-    return (id === NO_TOOLS.id ? NO_TOOLS : this.#lists.get(id)) ?? this.#loadList(scope, id);
+  async list(scope: string, id: string): Promise<ToolList | undefined> {
+    return this.#known(id) ?? this.#loadList(scope, id);
+  }
+
+  /** The list for each id that is given and still on record. `own` is the request's, which needs no record. */
+  async lists(scope: string, ids: readonly (string | undefined)[], own: ToolList): Promise<(ToolList | undefined)[]> {
+    const lists = ids.map((id) => (!id ? undefined : id === own.id ? own : this.#known(id)));
+    if (lists.every((list, index) => list || !ids[index])) return lists;
+    const missing = [...new Set(ids.flatMap((id, index) => (id && !lists[index] ? id : [])))];
+    const loaded = await Promise.all(missing.map((id) => this.#loadList(scope, id)));
+    return lists.map((list, index) => list ?? loaded[missing.indexOf(ids[index]!)]);
   }
 
   /** The text of each block and of the tail, if all are still on record. */
@@ -130,6 +138,10 @@ export class Definitions {
     written.catch(() => this.#savedAt.delete(name));
     writes.push(written);
     return true;
+  }
+
+  #known(id: string): ToolList | undefined {
+    return id === NO_TOOLS.id ? NO_TOOLS : this.#lists.get(id);
   }
 
   #remember(tool: Tool): void {

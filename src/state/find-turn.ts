@@ -4,7 +4,8 @@ import type { Turn } from '../domain/turn.ts';
 import { digestsOf, pointerName } from './fingerprints.ts';
 import { keys } from './keys.ts';
 import { packItems, type PromptHashes } from './prompt-hashes.ts';
-import { decodeRecord, SHARED_POINTER, type TurnRecord } from './save-turn.ts';
+import { SHARED_POINTER } from './save-turn.ts';
+import { decodeRecord, type TurnRecord } from './turn-record.ts';
 
 /** How many replies back a conversation is still recognised, when its later turns left no record. */
 export const MAX_REPLIES_BACK = 8;

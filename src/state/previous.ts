@@ -17,6 +17,10 @@ interface Request {
   readonly lastReply: { readonly index: number } | undefined;
 }
 
+function shadowOf(stored: StoredLayout | undefined, list: ToolList | undefined): Omit<Layout, 'changes'> | undefined {
+  return stored && list && { list, tokens: stored.tokens > Math.round(list.tokens) ? stored.tokens : list.tokens };
+}
+
 export async function loadPrevious(
   definitions: Definitions,
   { prompt, model }: { readonly prompt: Pick<Prompt, 'tools'>; readonly model: Model },
@@ -25,27 +29,17 @@ export async function loadPrevious(
   readAt: number | undefined,
 ): Promise<{ previous?: Previous; itemsBefore?: number[] | undefined }> {
   const { turn, exact, replyAt } = likely;
-  const load = (id: string): ToolList | Promise<ToolList | undefined> =>
-    id === prompt.tools.id ? prompt.tools : definitions.list(scope, id);
-  const loadLayout = async ({ list: id, changes: blocks, tokens }: StoredLayout): Promise<Layout | undefined> => {
-    const list = await load(id);
-    const changes = list && blocks ? await loadChanges(definitions, scope, list, blocks) : [];
-    return list && changes && { list, changes, tokens: blocks ? tokens : list.tokens };
-  };
-
   // After a turn on another model, a conversation goes back to the layout that its reasoning is bound to.
   const { bound, layout: sent } = turn.tools;
-  const layout = await loadLayout(typeof bound === 'object' && model.capabilities.binding !== 'none' ? bound : sent);
-  const declared = turn.sent.declared === '' ? undefined : await load(turn.sent.declared);
-  const listed = lending ? ((await load(lending.turn.tools.owned)) ?? NO_TOOLS) : NO_TOOLS;
+  const stored = typeof bound === 'object' && model.capabilities.binding !== 'none' ? bound : sent;
+  const { kept, pin } = turn.shadows;
+  const ids = [stored.list, turn.sent.declared, lending?.turn.tools.owned, kept?.list, pin?.list];
+  const [list, declared, listed = NO_TOOLS, keptList, pinList] = await definitions.lists(scope, ids, prompt.tools);
+  const changes = list && stored.changes ? await loadChanges(definitions, scope, list, stored.changes) : [];
+  const layout = list && changes && { list, changes, tokens: stored.changes ? stored.tokens : list.tokens };
   const common = typeof lending?.owns === 'object' ? new Set(lending.owns) : undefined;
   const owned = common ? toolList(listed.tools.filter(({ hash }) => common.has(hash))) : listed;
-  const shadow = async (stored: StoredLayout): Promise<Omit<Layout, 'changes'> | undefined> => {
-    const list = await load(stored.list);
-    return list && { list, tokens: stored.tokens > Math.round(list.tokens) ? stored.tokens : list.tokens };
-  };
-  const { kept, pin } = turn.shadows;
-  const shadows = { kept: kept && (await shadow(kept)), pin: pin && (await shadow(pin)) };
+  const shadows = { kept: shadowOf(kept, keptList), pin: shadowOf(pin, pinList) };
 
   const texts = exact || !turn.history.items ? undefined : await definitions.blocks(scope, turn.history.items);
   const itemsBefore = texts?.flatMap(decodeChecksums);

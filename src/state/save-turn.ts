@@ -8,31 +8,13 @@ import { type Store, update } from '../store/store.ts';
 import type { Definitions } from './definitions.ts';
 import { pointerName, type ReplyDigest } from './fingerprints.ts';
 import { keys, LASTING_LIFETIME, TURN_LIFETIME } from './keys.ts';
+import { decodeRecord, encodeRecord, type TurnRecord } from './turn-record.ts';
 
 const MAX_ATTEMPTS = 8;
 /** A turn that is the same as one this recent would add nothing, and many of them at once would fight over the record. */
 const SAME_TURN_MS = SECOND;
 /** Prefixes a pointer whose id several replies had. Such an id proves nothing. */
 export const SHARED_POINTER = '?';
-
-export interface TurnRecord {
-  /** Absent while every request with this prompt has failed. */
-  readonly turn?: Turn | undefined;
-  /** Once conversations with different tools have reached this prompt: the hashes of the tools that all of them declared. */
-  readonly common?: readonly number[] | undefined;
-  /** They also got the same reply, so that does not tell them apart. */
-  readonly sameReply?: true | undefined;
-  /** With no turn: a digest of the tools of the requests that failed, if they all had the same. */
-  readonly failedWith?: string | undefined;
-  /** How often the prompt was answered with a call to a lent tool. */
-  readonly withheld?: number | undefined;
-  /** On a record under a response's id. */
-  readonly view?: StoredView | undefined;
-}
-
-export function decodeRecord(text: string | undefined): TurnRecord | undefined {
-  return text === undefined ? undefined : (JSON.parse(text) as TurnRecord);
-}
 
 /** What is stored of every request, answered or not: which prompt it had, and with which tools. */
 export interface Visit {
@@ -145,7 +127,7 @@ export class Turns {
   async saveResponse(scope: string, id: string, record: TurnRecord): Promise<void> {
     const lifetime = record.view || record.turn?.tools.layout.changes ? LASTING_LIFETIME : TURN_LIFETIME;
     if (record.view) this.#unsavedViews.set(scope + id, record.view);
-    await this.#store.set(scope, keys.response(id), JSON.stringify(record), lifetime);
+    await this.#store.set(scope, keys.response(id), encodeRecord(record), lifetime);
     if (record.view) this.#unsavedViews.delete(scope + id);
   }
 
@@ -159,7 +141,7 @@ export class Turns {
     return update(this.#store, scope, key, LASTING_LIFETIME, (text) => {
       const record = decodeRecord(text);
       const turn = record?.turn && afterIgnoredMask(record.turn);
-      return turn && JSON.stringify({ ...record, turn });
+      return turn && encodeRecord({ ...record, turn });
     });
   }
 
@@ -181,7 +163,7 @@ export class Turns {
       const isKnown = hasSameReply(existing?.turn, turn);
       const isFresh = isKnown && turn!.sent.at - existing!.turn!.sent.at < SAME_TURN_MS;
       if (isFresh && visit.withheld === 0 && record.common?.length === existing!.common?.length) return 'duplicate';
-      if (await this.#store.swap(scope, key, text, JSON.stringify(record), lifetimeOf(record.turn))) {
+      if (await this.#store.swap(scope, key, text, encodeRecord(record), lifetimeOf(record.turn))) {
         return isKnown ? 'duplicate' : record.turn === turn ? 'stored' : 'occupied';
       }
       [text] = await this.#store.get(scope, [key]);

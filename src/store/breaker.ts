@@ -34,13 +34,15 @@ export class Breaker implements StoreHealth {
   }
 
   /** Every failure is counted, and rejects with a `StoreUnavailable`. */
-  run<T>(call: () => Promise<T>): Promise<T> {
-    return call().catch((cause: unknown) => {
-      this.errors++;
-      this.goDown(cause);
-      throw new StoreUnavailable(reasonOf(cause), { cause });
-    });
+  run<T>(call: Promise<T>): Promise<T> {
+    return call.catch(this.#fail);
   }
+
+  readonly #fail = (cause: unknown): never => {
+    this.errors++;
+    this.goDown(cause);
+    throw new StoreUnavailable(reasonOf(cause), { cause });
+  };
 
   readonly goDown = (error: unknown): void => {
     if (!this.up || this.#stopped) return;

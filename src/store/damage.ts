@@ -67,7 +67,9 @@ export function checkFile(path: string, copyPath?: string): Findings {
   if (!existsSync(path)) return { state: 'sound', inUse: false };
   if (isForeignFile(path)) return { state: 'damaged', inUse: false };
   const lmdb = createRequire(import.meta.url).resolve('lmdb');
-  const files = [path, copyPath].map((each) => each && { ...fileOptions(each), noSync: true, encoding: 'binary' });
+  const files = [path, copyPath].map(
+    (each) => each && { ...fileOptions(each), noSync: true, encoding: 'binary', keyEncoding: 'binary' },
+  );
   const { status, signal, stdout, stderr } = spawnSync(
     process.execPath,
     ['--eval', CHECK, lmdb, JSON.stringify(files)],

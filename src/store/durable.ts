@@ -11,10 +11,13 @@ import { Sweeper } from './sweeper.ts';
 const MAX_NAME_LENGTH = 600;
 const MAX_VALUE_LENGTH = 8 * MEBIBYTE;
 
-function nameOf(space: string, key: string): string {
-  const name = spacePrefix(space) + key;
+function checked(name: string): string {
   checkLimit('name', name.length, MAX_NAME_LENGTH);
   return name;
+}
+
+function nameOf(space: string, key: string): string {
+  return checked(spacePrefix(space) + key);
 }
 
 /** What LMDB and Redis share: names, lifetimes, checksums, size caps and the breaker. */
@@ -53,7 +56,10 @@ export class DurableStore implements Store {
   }
 
   async get(space: string, keys: readonly string[]): Promise<(string | undefined)[]> {
-    return keys.length === 0 ? [] : await this.#read(keys.map((key) => nameOf(space, key)));
+    if (keys.length === 0) return [];
+    const prefix = spacePrefix(space);
+    const names = keys.map((key) => checked(prefix + key));
+    return this.#unwrap(names, await this.health.run(this.#backend.read(names)));
   }
 
   async set(space: string, key: string, value: string, ttlMs: number): Promise<void> {
@@ -79,7 +85,8 @@ export class DurableStore implements Store {
     const keyAt = spacePrefix(space).length;
     const found = new Map<string, string>();
     for await (const page of this.#scan(nameOf(space, prefix))) {
-      const values = await this.#read(page.map(({ name }) => name));
+      const names = page.map(({ name }) => name);
+      const values = this.#unwrap(names, await this.health.run(this.#backend.read(names)));
       for (const [i, value] of values.entries()) if (value !== undefined) found.set(page[i]!.name.slice(keyAt), value);
     }
     return [...found];
@@ -102,7 +109,7 @@ export class DurableStore implements Store {
   async confirmed<T>(space: string | undefined, work: () => Promise<T>): Promise<T> {
     const confirm = this.#backend.fence?.(space);
     const result = await work();
-    if (confirm) await this.health.run(confirm);
+    if (confirm) await this.health.run(confirm());
     return result;
   }
 
@@ -119,8 +126,7 @@ export class DurableStore implements Store {
     return wrapRecord(name, value, expiresAt, ttlMs);
   }
 
-  async #read(names: string[]): Promise<(string | undefined)[]> {
-    const records = await this.health.run(() => this.#backend.read(names));
+  #unwrap(names: string[], records: (string | undefined)[]): (string | undefined)[] {
     const now = this.#now();
     return records.map((record, i) => {
       const value = unwrapRecord(record, now);
@@ -134,13 +140,13 @@ export class DurableStore implements Store {
   }
 
   #write(write: Write): Promise<boolean> {
-    return this.health.run(() => this.#backend.write(write));
+    return this.health.run(this.#backend.write(write));
   }
 
   async *#scan(prefix: string): AsyncIterable<Listing[]> {
     const pages = this.#backend.scan(prefix);
     for (;;) {
-      const page = await this.health.run(() => pages.next());
+      const page = await this.health.run(pages.next());
       if (page.done) return;
       if (page.value.length > 0) yield page.value;
     }

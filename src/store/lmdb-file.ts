@@ -12,6 +12,5 @@ export function fileOptions(path: string): RootDatabaseOptionsWithPath & { permi
     overlappingSync: false,
     permissionsMode: FILE_MODE,
     mapSize: MAP_BYTES,
-    keyEncoding: 'binary',
   };
 }

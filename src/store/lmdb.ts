@@ -9,22 +9,33 @@ import { fileOptions } from './lmdb-file.ts';
 import { type Claim, claimFolder, type RecoveryOptions } from './recovery.ts';
 import { isEvictable, SCOPE_PREFIX, StoreUnavailable } from './store.ts';
 
-type Database = RootDatabase<string, Buffer>;
+type Database = RootDatabase<string, string>;
 
-/** Above every byte of UTF-8. */
-const END = Buffer.of(0xff);
+/** Keys are a name's UTF-8, written straight into lmdb's buffer. On a `RangeError` it comes back with a larger one. */
+const NAMES = {
+  writeKey(name: string, target: Buffer, start: number): number {
+    if (start + 3 * name.length > target.length) throw new RangeError('no room for the key');
+    return start + target.write(name, start);
+  },
+  readKey: (source: Buffer, start: number, end: number): string => source.toString('utf8', start, end),
+};
+const IF_ABSENT = { noOverwrite: true };
 
 function apply(db: Database, write: Write): boolean {
-  const key = Buffer.from(write.name);
+  const { name } = write;
   if (write.kind === 'delete')
-    return (write.expiresAt === undefined || expiryOf(db.get(key) ?? '') === write.expiresAt) && db.removeSync(key);
+    return (write.expiresAt === undefined || expiryOf(db.get(name) ?? '') === write.expiresAt) && db.removeSync(name);
   if (write.kind === 'swap') {
-    const current = unwrapRecord(db.get(key), write.now);
+    // lmdb's types lack the result.
+    if (write.expected === undefined && (db.putSync(name, write.record, IF_ABSENT) as unknown)) return true;
+    const current = unwrapRecord(db.get(name), write.now);
     if ((current === CORRUPT ? undefined : current) !== write.expected) return false;
   }
-  db.putSync(key, write.record);
+  db.putSync(name, write.record);
   return true;
 }
+
+const notOpen = (): Error => new StoreUnavailable('the store is not open');
 
 /** One LMDB file, written in one synchronous transaction per turn of the event loop. */
 class Table {
@@ -34,7 +45,7 @@ class Table {
   readonly #db: Database;
 
   constructor(path: string, noSync: boolean) {
-    this.#db = open({ ...fileOptions(path), noSync, encoding: 'string' });
+    this.#db = open({ ...fileOptions(path), noSync, encoding: 'string', keyEncoder: NAMES });
     // From its first read on, LMDB lists this process among those that have the file open.
     this.#db.useReadTransaction().done();
   }
@@ -42,16 +53,19 @@ class Table {
   read(names: string[]): (string | undefined)[] {
     // lmdb keeps a snapshot until a timer fires, which would hide another process's write.
     this.#db.resetReadTxn();
-    return names.map((name) => this.#db.get(Buffer.from(name)));
+    return names.map((name) => this.#db.get(name));
   }
 
   /** The records under `prefix` that follow the one named `after`. */
   page(prefix: string, after: string | undefined): Listing[] {
     this.#db.resetReadTxn();
     const start = after === undefined ? prefix : `${after}\0`;
-    const end = Buffer.concat([Buffer.from(prefix), END]);
-    const range = this.#db.getRange({ start: Buffer.from(start || '\0'), end, limit: PAGE_SIZE });
-    return Array.from(range, ({ key, value }) => listingOf(key.toString(), value, value.length));
+    const page: Listing[] = [];
+    for (const { key, value } of this.#db.getRange({ start: start || '\0', limit: PAGE_SIZE })) {
+      if (!key.startsWith(prefix)) break;
+      page.push(listingOf(key, value, value.length));
+    }
+    return page;
   }
 
   close(): Promise<void> {
@@ -92,11 +106,11 @@ export class LmdbBackend implements Backend {
   }
 
   async read(names: string[]): Promise<(string | undefined)[]> {
-    return this.#tableOf(names[0]!).read(names);
+    return this.#openTableOf(names[0]!).read(names);
   }
 
-  async write(write: Write): Promise<boolean> {
-    return this.#tableOf(write.name).writes.add(write);
+  write(write: Write): Promise<boolean> {
+    return this.#tableOf(write.name)?.writes.add(write) ?? Promise.reject(notOpen());
   }
 
   async *scan(prefix: string): AsyncGenerator<Listing[]> {
@@ -105,7 +119,7 @@ export class LmdbBackend implements Backend {
       let page: Listing[] = [];
       do {
         if (page.length > 0) await nextTurn();
-        yield (page = this.#tableOf(sample).page(prefix, page.at(-1)?.name));
+        yield (page = this.#openTableOf(sample).page(prefix, page.at(-1)?.name));
       } while (page.length === PAGE_SIZE);
     }
   }
@@ -139,9 +153,13 @@ export class LmdbBackend implements Backend {
     if (!this.#hasFailed) this.#claim?.release();
   }
 
-  #tableOf(name: string): Table {
-    const table = isEvictable(name) ? this.#scopes : this.#kept;
-    if (!table || this.#closed) throw new StoreUnavailable('the store is not open');
+  #tableOf(name: string): Table | undefined {
+    return this.#closed ? undefined : isEvictable(name) ? this.#scopes : this.#kept;
+  }
+
+  #openTableOf(name: string): Table {
+    const table = this.#tableOf(name);
+    if (!table) throw notOpen();
     return table;
   }
 }

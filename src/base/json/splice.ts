@@ -3,38 +3,39 @@ import type { Json, Member, Members, Span } from './scan.ts';
 const SPACE = 0x20;
 const COMMA = 0x2c;
 
-/** Replaces a span with text that holds one byte per character. An empty span inserts. */
+/** Replaces a span with bytes, or with text that holds one byte per character. An empty span inserts. */
 export interface Edit extends Span {
-  text: string;
+  text: string | Buffer;
 }
 
-function inOrder(edits: readonly Edit[]): Edit[] {
-  return edits.toSorted((a, b) => a.start - b.start || a.end - b.end);
+function inOrder(edits: readonly Edit[]): readonly Edit[] {
+  return edits.length < 2 ? edits : edits.toSorted((a, b) => a.start - b.start || a.end - b.end);
 }
 
 /** The edited bytes as pieces, so that a large body is never copied. */
 export function splice(bytes: Buffer, edits: readonly Edit[]): Buffer[] {
   const pieces: Buffer[] = [];
   let at = 0;
-  for (const edit of inOrder(edits)) {
-    pieces.push(bytes.subarray(at, edit.start), Buffer.from(edit.text, 'latin1'));
-    at = edit.end;
+  for (const { start, end, text } of inOrder(edits)) {
+    if (start > at) pieces.push(bytes.subarray(at, start));
+    if (text.length > 0) pieces.push(typeof text === 'string' ? Buffer.from(text, 'latin1') : text);
+    at = end;
   }
-  pieces.push(bytes.subarray(at));
-  return pieces.filter((piece) => piece.length > 0);
+  if (at < bytes.length) pieces.push(bytes.subarray(at));
+  return pieces;
 }
 
 export function spliceText(text: string, edits: readonly Edit[]): string {
   let result = '';
   let at = 0;
   for (const edit of inOrder(edits)) {
-    result += text.slice(at, edit.start) + edit.text;
+    result += text.slice(at, edit.start) + edit.text.toString('latin1');
     at = edit.end;
   }
   return result + text.slice(at);
 }
 
-export function replace({ start, end }: Span, text: string): Edit {
+export function replace({ start, end }: Span, text: Edit['text']): Edit {
   return { start, end, text };
 }
 
@@ -48,12 +49,12 @@ export function wrap({ start, end }: Span, before: string, after: string): Edit[
 }
 
 /** Replaces a member's value, or adds the member to an object that has at least one. */
-export function setMember(members: Members, key: string, value: string): Edit {
+export function setMember(members: Members, key: string, value: Edit['text']): Edit {
   const member = members.get(key);
   if (member) return replace(member, value);
   let end = 0;
   for (const other of members.values()) end = other.end;
-  return insert(end, `,"${key}":${value}`);
+  return insert(end, `,"${key}":${value.toString('latin1')}`);
 }
 
 /** A member with the comma that joins it to a neighbour. */

@@ -13,7 +13,7 @@ import type { Rewrite, WirePrompt } from '../format.ts';
 import { lentNames } from '../guarded-reply.ts';
 import { contentText, findPastReplies, readSettings } from '../history.ts';
 import { instructionEdits } from '../instructions.ts';
-import { mayAct, toolTexts } from '../tool-lists.ts';
+import { mayAct, toolArray, toolTexts } from '../tool-lists.ts';
 import { Betas } from './betas.ts';
 import { Body } from './body.ts';
 import { findSummary, type Summary } from './compaction.ts';
@@ -262,6 +262,8 @@ export class MessagesPrompt implements WirePrompt {
     const body = this.#body;
     const { toolCuts } = body;
     const spans = body.root.get('tools')?.elements ?? [];
+    if (markers.length + deferred.length === 0)
+      return setMember(body.root, 'tools', toolArray(list, this.tools, body.json, spans, toolCuts));
     const texts = toolTexts(list, this.tools, body.json, spans, toolCuts);
     const isLoaded = (tool: Tool): boolean => {
       if (tool.maskEntry !== undefined) return true;

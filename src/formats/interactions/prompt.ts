@@ -11,7 +11,7 @@ import { hidesTools } from '../gemini/choice.ts';
 import { memberOf } from '../gemini/members.ts';
 import { lentNames } from '../guarded-reply.ts';
 import { findPastReplies, readSettings } from '../history.ts';
-import { mayAct, toolTexts } from '../tool-lists.ts';
+import { mayAct, toolArray } from '../tool-lists.ts';
 import { maskEdits, readChoice } from './choice.ts';
 import { InteractionsReply } from './reply.ts';
 import { changesTools, isModelsStep, listsSteps, openingOf, saidIn, typeOf } from './steps.ts';
@@ -133,8 +133,7 @@ export class InteractionsPrompt implements WirePrompt {
     const [repair] = plan.repairs;
     const own = root.get('tools')?.elements;
     const edits = repair === 'in-band' ? this.#changeEdits(plan) : [];
-    if (plan.list.id !== tools.id)
-      edits.push(setMember(root, 'tools', `[${toolTexts(plan.list, tools, json, own ?? []).join(',')}]`));
+    if (plan.list.id !== tools.id) edits.push(setMember(root, 'tools', toolArray(plan.list, tools, json, own ?? [])));
     const masked = repair === 'mask' && (choice.kind === 'auto' || choice.kind === 'required') ? choice : undefined;
     if (masked) edits.push(...maskEdits(json, root, masked.kind, tools.tools.map((tool) => tool.maskEntry).join(',')));
     const echo = repair && {

@@ -11,7 +11,7 @@ import { MARKER } from '../cache-control.ts';
 import type { CapabilitiesOf, Rewrite } from '../format.ts';
 import { contentText, markerNoise, readSettings } from '../history.ts';
 import { instructionEdits } from '../instructions.ts';
-import { type ToolReader, toolTexts } from '../tool-lists.ts';
+import { type ToolReader, toolArray } from '../tool-lists.ts';
 import { BREAKPOINT, claudeMarkers, type Markers, openAiMarkers } from './markers.ts';
 
 const CACHE_KEY = 'prompt_cache_key';
@@ -188,7 +188,7 @@ export class OpenAiPrompt {
     const edits = this.#markers.edits(plan);
     if (plan.cacheKey !== undefined) edits.push(setMember(root, CACHE_KEY, JSON.stringify(plan.cacheKey)));
     if (plan.list.id !== tools.id) {
-      const list = `[${toolTexts(plan.list, tools, this.json, this.toolsMember?.elements ?? []).join(',')}]`;
+      const list = toolArray(plan.list, tools, this.json, this.toolsMember?.elements ?? []);
       edits.push(this.toolsMember ? replace(this.toolsMember, list) : setMember(root, 'tools', list));
     }
     if (planName(plan) === 'masked' && callsTools && (choice.kind === 'auto' || choice.kind === 'required')) {
