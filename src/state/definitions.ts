@@ -9,6 +9,7 @@ import type { Packed } from './blocks.ts';
 import { DEFINITION_LIFETIME, keys, LASTING_LIFETIME } from './keys.ts';
 
 const RENEW_AFTER = 10 * MINUTE;
+const MAX_SAVED = 50_000;
 
 /** A tool as format 1 has it. */
 interface StoredTool extends Pick<Tool, 'id' | 'name' | 'text' | 'maskEntry'> {
@@ -59,7 +60,10 @@ export class Definitions {
     maxSize: 8 * 2 ** 20,
     sizeCalculation: (text) => text.length + 100,
   });
-  readonly #savedAt = new LRUCache<string, number>({ max: 50_000 });
+  /** What this process has written since `#savedSince`: the ids in each scope, for records of either lifetime. */
+  readonly #saved = new Map<string, Record<'usual' | 'lasting', Set<string>>>();
+  #savedCount = 0;
+  #savedSince = 0;
 
   constructor(store: Store, now: Clock) {
     this.#store = store;
@@ -103,41 +107,49 @@ export class Definitions {
 
   /** Call it after a purge, so that every record is read and written again. */
   forget(): void {
-    for (const cache of [this.#tools, this.#lists, this.#blocks, this.#savedAt]) cache.clear();
+    for (const cache of [this.#tools, this.#lists, this.#blocks, this.#saved]) cache.clear();
   }
 
   saveList(saving: Saving, list: ToolList): void {
     const byteHashes = (): string => list.tools.map(({ byteHash }) => byteHash).join(' ');
-    if (list.tools.length === 0 || !this.save(saving, keys.list(list.id), byteHashes)) return;
+    if (list.tools.length === 0 || !this.save(saving, keys.list(list.id), byteHashes, list.id)) return;
     this.#lists.set(list.id, list);
     this.saveTools(saving, list.tools);
   }
 
   saveTools(saving: Saving, tools: Iterable<Tool>): void {
     for (const tool of tools)
-      if (this.save(saving, keys.tool(tool.byteHash), () => encodeTool(tool))) this.#remember(tool);
+      if (this.save(saving, keys.tool(tool.byteHash), () => encodeTool(tool), tool.byteHash)) this.#remember(tool);
   }
 
   saveBlocks(saving: Saving, { texts }: Packed): void {
     for (const [id, text] of texts) if (this.save(saving, keys.block(id), () => text)) this.#blocks.set(id, text);
   }
 
-  /** Writes a record unless this process did so a short while ago, and says whether it did. */
-  save({ scope, mayBeLost, lasting, writes }: Saving, plainKey: string, value: () => string): boolean {
-    const key = lasting ? keys.lasting(plainKey) : plainKey;
-    const name = scope + key;
-    const now = this.#now();
-    if (now - (this.#savedAt.get(name) ?? -Infinity) < RENEW_AFTER && !mayBeLost) return false;
-    this.#savedAt.set(name, now);
-    const written = this.#store.set(
-      scope,
-      key,
-      value(),
-      lasting ? LASTING_LIFETIME + RENEW_AFTER : DEFINITION_LIFETIME,
-    );
-    written.catch(() => this.#savedAt.delete(name));
+  /** Writes a record unless this process did so a short while ago, and says whether it did. `id` stands for its key. */
+  save(saving: Saving, key: string, value: () => string, id = key): boolean {
+    const { scope, mayBeLost, lasting, writes } = saving;
+    const saved = this.#savedIn(saving);
+    if (saved.has(id) && !mayBeLost) return false;
+    saved.add(id);
+    this.#savedCount++;
+    const written = lasting
+      ? this.#store.set(scope, keys.lasting(key), value(), LASTING_LIFETIME + RENEW_AFTER)
+      : this.#store.set(scope, key, value(), DEFINITION_LIFETIME);
+    written.catch(() => saved.delete(id));
     writes.push(written);
     return true;
+  }
+
+  #savedIn({ scope, lasting }: Saving): Set<string> {
+    const now = this.#now();
+    if (Math.abs(now - this.#savedSince) >= RENEW_AFTER || this.#savedCount >= MAX_SAVED) {
+      this.#saved.clear();
+      [this.#savedCount, this.#savedSince] = [0, now];
+    }
+    let saved = this.#saved.get(scope);
+    if (!saved) this.#saved.set(scope, (saved = { usual: new Set(), lasting: new Set() }));
+    return lasting ? saved.lasting : saved.usual;
   }
 
   #known(id: string): ToolList | undefined {

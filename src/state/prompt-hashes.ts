@@ -1,6 +1,5 @@
-import { createHash } from 'node:crypto';
 import { crc32 } from 'node:zlib';
-import { digest, DIGEST_LENGTH } from '../base/hash.ts';
+import { digest } from '../base/hash.ts';
 import type { Span } from '../base/json/scan.ts';
 import type { Prompt } from '../domain/prompt.ts';
 import { pack, type Packed } from './blocks.ts';
@@ -39,29 +38,36 @@ export class PromptHashes {
   /** The prefix hash of the whole prompt but its tools. */
   readonly whole: string;
   readonly #head: string;
+  /** `items` as text, four characters each. */
+  readonly #sums: string;
 
   /** `restatedLast`: the model puts the `restated` instructions after the history, where no cache reaches. */
   constructor(prompt: Prompt, restatedLast: boolean, conversation = '') {
     const { instructions, restated, history, parent = '' } = prompt;
     this.instructionSpans = restatedLast ? instructions.filter((span) => span !== restated) : instructions;
-    const hash = createHash('sha256');
-    for (const span of this.instructionSpans) eachPiece(prompt, span, (piece) => hash.update(piece));
-    this.instructions = hash.digest('base64url').slice(0, DIGEST_LENGTH);
-    this.items = new Uint32Array(history.length);
+    const pieces: Buffer[] = [];
+    for (const span of this.instructionSpans) eachPiece(prompt, span, (piece) => pieces.push(piece));
+    this.instructions = digest(pieces.length === 1 ? pieces[0]! : Buffer.concat(pieces));
+    // From Node's pool, whose slices are aligned, since memory of its own is slow to get and to free.
+    const sums = Buffer.allocUnsafe(4 * history.length);
+    this.items = new Uint32Array(sums.buffer, sums.byteOffset, history.length);
     for (let index = 0; index < history.length; index++) this.items[index] = checksumOf(prompt, history[index]);
+    this.#sums = sums.toString('latin1');
     this.#head = `${this.instructions}${parent.length} ${parent}${conversation}\n`;
     this.whole = this.prefix(history.length);
   }
 
   /** The hash of the instructions and the first `count` items. */
   prefix(count: number): string {
-    return digest(this.#head + Buffer.from(this.items.buffer, 0, count * 4).toString('latin1'));
+    return digest(this.#head + this.#sums.slice(0, 4 * count));
   }
 }
 
 /** Two bytes of each checksum are enough to say later which item or line changed. */
 export function encodeChecksums(checksums: ArrayLike<number>): string {
-  return Buffer.from(Uint16Array.from(checksums).buffer).swap16().toString('base64url');
+  const bytes = Buffer.allocUnsafe(2 * checksums.length);
+  for (let index = 0; index < checksums.length; index++) bytes.writeUInt16BE(checksums[index]! & 0xffff, 2 * index);
+  return bytes.toString('base64url');
 }
 
 export function decodeChecksums(encoded: string): number[] {

@@ -6,8 +6,14 @@ export interface Span {
   end: number;
 }
 
+/** A value that was scanned. */
+export interface Value extends Span {
+  /** If it is an object: its last member with a watched key. See `watchedIn`. */
+  last: Sighting | undefined;
+}
+
 /** An element of an array. */
-export interface Element extends Span {
+export interface Element extends Value {
   /** What it was recognised as, without a scan. */
   known?: unknown;
 }
@@ -19,15 +25,28 @@ interface Shortcut {
 }
 
 /** An object member. The span is its value's. */
-export interface Member extends Span {
+export interface Member extends Value {
   key: string;
   keyStart: number;
   /** Set when the value is an array. */
   elements: Element[] | undefined;
 }
 
-/** A member with a watched key. `holder` is where its object starts. */
-export type Sighting = Member & { holder: number };
+/** A member with a watched key. */
+export interface Sighting extends Member {
+  /** Where its object starts, and the watched member before it there. */
+  holder: number;
+  before: Sighting | undefined;
+  /** Its string, for a reader that asks often. */
+  text: string | undefined;
+}
+
+/** An object's member with a watched key, found with no second scan. */
+export function watchedIn(object: Value | undefined, key: string): Sighting | undefined {
+  let member = object?.last;
+  while (member && member.key !== key) member = member.before;
+  return member;
+}
 
 export type Members = Map<string, Member>;
 
@@ -65,7 +84,10 @@ const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
 const [LETTER_F, LETTER_N, LETTER_T] = [0x66, 0x6e, 0x74];
 const NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
-const LONGEST_WORD = 14;
+/** Up to this many bytes, a loop reads a string sooner than a native call does. */
+const LONGEST_WORD = 32;
+/** Short strings by a hash of their bytes. Keys, roles and types recur, and making each again takes longer. */
+const words = Array.from({ length: 1024 }, () => '');
 const NOT_ASCII = /[\x80-\xff]/;
 
 /** The UTF-8 text of a string that holds one byte per character. */
@@ -91,6 +113,9 @@ export class Json {
   /** Members with a watched key that `root` passed, at any depth, in the order that they end. */
   readonly sightings: Sighting[] = [];
   #watched: readonly string[] = [];
+  #isAtRoot = false;
+  /** The last watched member of the value that was just scanned. */
+  #last: Sighting | undefined;
   readonly #shortcut: Shortcut | undefined;
   /** Set while the scan is under one of the shortcut's keys. */
   #known: KnownValues<unknown> | undefined;
@@ -111,8 +136,9 @@ export class Json {
     const start = this.#skipSpace(0);
     if (this.bytes[start] !== OPEN_OBJECT) throw new Unreadable('not-json');
     this.#watched = watched;
+    this.#isAtRoot = true;
     const end = this.#object(start, 0, members);
-    this.#watched = [];
+    this.#isAtRoot = false;
     if (this.#skipSpace(end) !== this.bytes.length) throw new Unreadable('not-json');
     return members;
   }
@@ -159,16 +185,19 @@ export class Json {
     return this.isString(span) ? (this.#word(span!) ?? (this.parse(span) as string)) : undefined;
   }
 
-  /** A short string of plain ASCII, such as the type of each block, is several times quicker to read by hand. */
+  /** A short string of plain ASCII, such as the type of each block. */
   #word({ start, end }: Span): string | undefined {
-    if (end - start > LONGEST_WORD) return undefined;
-    let word = '';
+    const length = end - start - 2;
+    if (length > LONGEST_WORD) return undefined;
+    let slot = 0;
     for (let at = start + 1; at < end - 1; at++) {
       const code = this.bytes[at]!;
       if (code < 0x20 || code > 0x7e || code === BACKSLASH) return undefined;
-      word += String.fromCharCode(code);
+      slot = (slot * 31 + code) & (words.length - 1);
     }
-    return word;
+    const known = words[slot]!;
+    if (known.length === length && this.#hasAt(known, start + 1)) return known;
+    return (words[slot] = this.bytes.toString('latin1', start + 1, end - 1));
   }
 
   #skipSpace(from: number): number {
@@ -180,8 +209,9 @@ export class Json {
     return at;
   }
 
-  #value(start: number, depth: number, elements?: Span[]): number {
+  #value(start: number, depth: number, elements?: Element[]): number {
     const code = this.bytes[start];
+    this.#last = undefined;
     if (code === QUOTE) return this.#string(start);
     if (depth >= MAX_DEPTH) throw new Unreadable('too-deep');
     if (code === OPEN_OBJECT) return this.#object(start, depth + 1, undefined);
@@ -196,7 +226,10 @@ export class Json {
 
   #string(start: number): number {
     const { bytes } = this;
-    for (let quote = bytes.indexOf(QUOTE, start + 1); quote !== -1; quote = bytes.indexOf(QUOTE, quote + 1)) {
+    let at = start + 1;
+    for (const limit = Math.min(bytes.length, at + LONGEST_WORD); at < limit && bytes[at] !== BACKSLASH; at++)
+      if (bytes[at] === QUOTE) return at + 1;
+    for (let quote = bytes.indexOf(QUOTE, at); quote !== -1; quote = bytes.indexOf(QUOTE, quote + 1)) {
       let before = quote - 1;
       while (bytes[before] === BACKSLASH) before--;
       if ((quote - before) % 2 === 1) return quote + 1;
@@ -212,12 +245,14 @@ export class Json {
 
   #array(start: number, depth: number, elements: Element[] | undefined): number {
     let at = this.#skipSpace(start + 1);
+    this.#last = undefined;
     if (this.bytes[at] === CLOSE_ARRAY) return at + 1;
     for (;;) {
       const known = this.#known?.find(this.bytes, at);
       const end = known ? at + known.bytes.length : this.#value(at, depth);
-      if (elements && elements.push({ start: at, end, known: known?.value }) > MAX_ENTRIES)
+      if (elements && elements.push({ start: at, end, last: this.#last, known: known?.value }) > MAX_ENTRIES)
         throw new Unreadable('too-many-items');
+      this.#last = undefined;
       at = this.#skipSpace(end);
       const code = this.bytes[at];
       if (code === CLOSE_ARRAY) return at + 1;
@@ -230,7 +265,7 @@ export class Json {
     const { bytes } = this;
     let at = this.#skipSpace(start + 1);
     if (bytes[at] === CLOSE_OBJECT) return at + 1;
-    for (;;) {
+    for (let before: Sighting | undefined; ;) {
       if (bytes[at] !== QUOTE) throw new Unreadable('not-json');
       const keyEnd = this.#string(at);
       const colon = this.#skipSpace(keyEnd);
@@ -240,9 +275,11 @@ export class Json {
       const elements = key !== undefined && !members && bytes[valueStart] === OPEN_ARRAY ? [] : undefined;
       const end = members ? this.#member(members, at, keyEnd, valueStart) : this.#value(valueStart, depth, elements);
       if (key !== undefined) {
-        const count = this.sightings.push({ key, keyStart: at, start: valueStart, end, elements, holder: start });
-        if (count > 10 * MAX_ENTRIES) throw new Unreadable('too-many-items');
+        const last = this.#last;
+        before = { key, keyStart: at, start: valueStart, end, elements, last, holder: start, before, text: undefined };
+        if (this.#isAtRoot && this.sightings.push(before) > 10 * MAX_ENTRIES) throw new Unreadable('too-many-items');
       }
+      this.#last = before;
       at = this.#skipSpace(end);
       const code = bytes[at];
       if (code === CLOSE_OBJECT) return at + 1;
@@ -259,7 +296,7 @@ export class Json {
     const elements = this.bytes[start] === OPEN_ARRAY ? [] : undefined;
     this.#known = this.#shortcut?.keys.includes(key) ? this.#shortcut.known : undefined;
     const end = elements ? this.#array(start, 1, elements) : this.#value(start, 0);
-    members.set(key, { key, keyStart, start, end, elements });
+    members.set(key, { key, keyStart, start, end, elements, last: this.#last });
     return end;
   }
 

@@ -1,4 +1,12 @@
-import { type Json, type Member, type Members, type Span, Unreadable } from '../../base/json/scan.ts';
+import {
+  type Json,
+  type Member,
+  type Members,
+  type Span,
+  Unreadable,
+  type Value,
+  watchedIn,
+} from '../../base/json/scan.ts';
 import type { Edit } from '../../base/json/splice.ts';
 
 /**
@@ -8,7 +16,7 @@ import type { Edit } from '../../base/json/splice.ts';
 export abstract class BlockBody {
   readonly json: Json;
   readonly root: Members;
-  readonly messages: Span[];
+  readonly messages: Value[];
   /** Absent if it is empty. */
   readonly system: Member | undefined;
   abstract readonly tools: Member | undefined;
@@ -18,7 +26,6 @@ export abstract class BlockBody {
   abstract readonly markers: readonly Member[];
   /** A block that says nothing, for a message that may not be empty. */
   abstract readonly filler: string;
-  readonly #objects = new Map<number, Record<string, Member>>();
 
   constructor(json: Json, watched: readonly string[]) {
     this.json = json;
@@ -28,17 +35,11 @@ export abstract class BlockBody {
     this.messages = messages;
     const system = root.get('system');
     this.system = json.isSet(system) && system.end - system.start > 2 ? system : undefined;
-
-    for (const member of json.sightings) {
-      let object = this.#objects.get(member.holder);
-      if (!object) this.#objects.set(member.holder, (object = {}));
-      object[member.key] = member;
-    }
   }
 
-  abstract blocksIn(content: Member | undefined): Span[];
+  abstract blocksIn(content: Member | undefined): Value[];
   /** By the name that Messages has for it. */
-  abstract typeOf(block: Span | undefined): string | undefined;
+  abstract typeOf(block: Value | undefined): string | undefined;
   /** Where a marker for the end of this content would go. */
   abstract markTarget(content: Member | undefined): Span | undefined;
   abstract markerJson(isLong: boolean): string;
@@ -47,25 +48,30 @@ export abstract class BlockBody {
   abstract isMarker(marker: Member): boolean;
 
   /** `key` is a watched one. */
-  get(object: Span | undefined, key: string): Member | undefined {
-    return object && this.#objects.get(object.start)?.[key];
+  get(object: Value | undefined, key: string): Member | undefined {
+    return watchedIn(object, key);
   }
 
-  roleOf(message: Span | undefined): string | undefined {
-    return this.json.string(this.get(message, 'role'));
+  protected stringAt(object: Value | undefined, key: string): string | undefined {
+    const member = watchedIn(object, key);
+    return member && (member.text ??= this.json.string(member));
   }
 
-  blocksOf(message: Span | undefined): Span[] {
+  roleOf(message: Value | undefined): string | undefined {
+    return this.stringAt(message, 'role');
+  }
+
+  blocksOf(message: Value | undefined): Value[] {
     return this.blocksIn(this.get(message, 'content'));
   }
 
-  isThinking(block: Span): boolean {
+  isThinking(block: Value): boolean {
     const type = this.typeOf(block);
     return type === 'thinking' || type === 'redacted_thinking';
   }
 
   /** The spans to cut from a list of blocks, commas included, to take out those that are `unwanted`. */
-  spansOf(blocks: readonly Span[], unwanted: (block: Span) => boolean): Span[] {
+  spansOf(blocks: readonly Value[], unwanted: (block: Value) => boolean): Span[] {
     const firstKept = blocks.find((block) => !unwanted(block))?.start ?? Infinity;
     return blocks.flatMap((block, index) => {
       if (!unwanted(block)) return [];
@@ -74,7 +80,7 @@ export abstract class BlockBody {
     });
   }
 
-  protected takesMarker(block: Span): boolean {
+  protected takesMarker(block: Value): boolean {
     return this.typeOf(block) !== undefined && !this.isThinking(block) && !isEmptyText(this.get(block, 'text'));
   }
 }

@@ -1,4 +1,4 @@
-import type { Member, Members, Sighting, Span } from '../../base/json/scan.ts';
+import type { Member, Members, Sighting, Span, Value } from '../../base/json/scan.ts';
 import { type Edit, wholeMember } from '../../base/json/splice.ts';
 import { MARKER, markEdits, markerJson } from '../cache-control.ts';
 import { BlockBody, isEmptyText, isWithin } from './block-body.ts';
@@ -33,12 +33,12 @@ export class Body extends BlockBody {
     this.toolCuts = this.markers.filter((each) => isWithin(each, tools)).map((each) => wholeMember(json, each));
   }
 
-  blocksIn(content: Member | undefined): Span[] {
+  blocksIn(content: Member | undefined): Value[] {
     return content?.elements ?? [];
   }
 
-  typeOf(block: Span | undefined): string | undefined {
-    return this.json.string(this.get(block, 'type'));
+  typeOf(block: Value | undefined): string | undefined {
+    return this.stringAt(block, 'type');
   }
 
   /** A string, or the last block that may carry a marker. */
@@ -65,7 +65,7 @@ export class Body extends BlockBody {
     );
   }
 
-  isAttribution(block: Span): boolean {
+  isAttribution(block: Value): boolean {
     const text = block.start === this.system?.elements?.[0]?.start ? this.get(block, 'text') : undefined;
     return (
       text !== undefined && this.json.raw({ start: text.start, end: text.start + ATTRIBUTION.length }) === ATTRIBUTION
@@ -75,7 +75,7 @@ export class Body extends BlockBody {
   /** What comes and goes between turns: markers, thinking, the attribution, and the block around a lone text. */
   noise(): Span[] {
     const cuts = this.markers.map((marker) => wholeMember(this.json, marker));
-    const isThinking = (block: Span): boolean => this.isThinking(block);
+    const isThinking = (block: Value): boolean => this.isThinking(block);
     this.#cutContent(this.system, (block) => this.isAttribution(block), cuts);
     for (const message of this.messages) this.#cutContent(this.get(message, 'content'), isThinking, cuts);
     let reached = 0;
@@ -84,13 +84,13 @@ export class Body extends BlockBody {
       .filter(({ start, end }) => start >= reached && (reached = end));
   }
 
-  #isOnBlock(marker: Span, holder: Span | undefined): boolean {
+  #isOnBlock(marker: Span, holder: Value | undefined): boolean {
     const block = this.blocksOf(holder).find((each) => isWithin(marker, each));
     if (this.get(block, MARKER)?.start === marker.start) return true;
     return this.typeOf(block) === 'tool_result' && this.#isOnBlock(marker, block);
   }
 
-  #cutContent(content: Member | undefined, unwanted: (block: Span) => boolean, cuts: Span[]): void {
+  #cutContent(content: Member | undefined, unwanted: (block: Value) => boolean, cuts: Span[]): void {
     const blocks = content?.elements;
     if (!blocks) return;
     const kept = blocks.filter((block) => !unwanted(block));

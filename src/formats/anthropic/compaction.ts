@@ -1,4 +1,4 @@
-import type { Span } from '../../base/json/scan.ts';
+import type { Span, Value } from '../../base/json/scan.ts';
 import { wholeMember } from '../../base/json/splice.ts';
 import type { Compaction } from '../../domain/prompt.ts';
 import type { Tool } from '../../domain/tool.ts';
@@ -26,7 +26,7 @@ function netChanges({ json }: Body, bytes: Buffer, changes: readonly Span[]): Co
 /** The last compaction that made a summary. An app that does not send the beta cannot have made the changes in it. */
 export function findSummary(body: Body, bytes: Buffer, appSendsBeta: boolean): Summary | undefined {
   const { json, messages } = body;
-  const isSummary = (block: Span): boolean =>
+  const isSummary = (block: Value): boolean =>
     body.typeOf(block) === 'compaction' && json.isString(body.get(block, 'content'));
   const index = messages.findLastIndex((message) => body.blocksOf(message).some(isSummary));
   const block = body.blocksOf(messages[index]).findLast(isSummary);

@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import type { Span } from '../../base/json/scan.ts';
+import type { Span, Value } from '../../base/json/scan.ts';
 import { type Edit, insert, replace, setMember } from '../../base/json/splice.ts';
 import { fieldsOf, listOf, textOf } from '../../base/json/values.ts';
 import type { Endpoint } from '../../domain/endpoint.ts';
@@ -77,7 +77,7 @@ export class MessagesPrompt implements WirePrompt {
     const { json, root, messages, system } = body;
     refuseOtherCase(root);
     const thread = json.parse(root.get('thread'));
-    const isChange = (block: Span): boolean => /^tool_(?:addition|removal)$/.test(body.typeOf(block) ?? '');
+    const isChange = (block: Value): boolean => /^tool_(?:addition|removal)$/.test(body.typeOf(block) ?? '');
     const changesTools = messages.some((each) => body.roleOf(each) === 'system' && body.blocksOf(each).some(isChange));
     this.keepsOwnTools = thread ? 'thread' : changesTools ? 'own-tool-changes' : undefined;
     this.parent = textOf(fieldsOf(thread).previous_message_id);
@@ -175,7 +175,7 @@ export class MessagesPrompt implements WirePrompt {
   takesChangeAt(at: number): boolean {
     const body = this.#body;
     const { messages, json } = body;
-    const isLasting = (message: Span | undefined): boolean =>
+    const isLasting = (message: Value | undefined): boolean =>
       body.roleOf(message) === 'system' && !json.isSet(json.members(message).get('clear_at'));
     let [before, after] = [at - 1, at];
     while (isLasting(messages[before])) before--;

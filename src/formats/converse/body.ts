@@ -1,4 +1,4 @@
-import type { Element, Member, Members, Span } from '../../base/json/scan.ts';
+import type { Element, Member, Members, Span, Value } from '../../base/json/scan.ts';
 import { type Edit, insert } from '../../base/json/splice.ts';
 import { BlockBody } from '../anthropic/block-body.ts';
 import { markerJson } from '../cache-control.ts';
@@ -46,16 +46,16 @@ export class ConverseBody extends BlockBody {
   }
 
   /** A block's span takes in the markers that follow it. */
-  blocksIn(content: Member | undefined): Span[] {
-    const blocks: Span[] = [];
-    for (const { start, end } of content?.elements ?? []) {
-      if (!this.#markerIn({ start, end })) blocks.push({ start, end });
-      else if (blocks.length > 0) blocks.at(-1)!.end = end;
+  blocksIn(content: Member | undefined): Value[] {
+    const blocks: Value[] = [];
+    for (const element of content?.elements ?? []) {
+      if (!this.#markerIn(element)) blocks.push(element);
+      else if (blocks.length > 0) blocks.push({ ...blocks.pop()!, end: element.end });
     }
     return blocks;
   }
 
-  typeOf(block: Span | undefined): string | undefined {
+  typeOf(block: Value | undefined): string | undefined {
     const kind = KINDS.find((key) => this.get(block, key));
     return kind && TYPES[kind];
   }
@@ -79,7 +79,7 @@ export class ConverseBody extends BlockBody {
 
   /** What comes and goes between turns: markers and reasoning. */
   noise(): Span[] {
-    const isNoise = (element: Span): boolean =>
+    const isNoise = (element: Value): boolean =>
       Boolean(this.#markerIn(element) ?? this.get(element, 'reasoningContent'));
     const lists = [this.system, ...this.messages.map((message) => this.get(message, 'content'))];
     return lists
@@ -87,7 +87,7 @@ export class ConverseBody extends BlockBody {
       .sort((a, b) => a.start - b.start);
   }
 
-  #markerIn(element: Span): Member | undefined {
+  #markerIn(element: Value): Member | undefined {
     const marker = this.get(element, CACHE_POINT);
     return marker && this.get(marker, 'type') && marker;
   }

@@ -1,4 +1,5 @@
 import {
+  type Element,
   type Json,
   type Member,
   type Members,
@@ -37,7 +38,7 @@ export function isObjectAt({ bytes }: Json, { start }: Span): boolean {
 }
 
 /** The objects of a list, where a lone object stands for a list of one. */
-export function objectsOf(json: Json, member: Member | undefined, reason: UnreadableReason): Span[] {
+export function objectsOf(json: Json, member: Member | undefined, reason: UnreadableReason): Element[] {
   if (!json.isSet(member)) return [];
   const spans = member.elements ?? [member];
   if (!spans.every((span) => isObjectAt(json, span))) throw new Unreadable(reason);
