@@ -307,5 +307,12 @@ const converse: Format = {
   frame: (event) => frame(...(JSON.parse(event) as [string, object])),
 };
 
-export const FORMATS = { chat, responses, anthropic, gemini, interactions, websocket, invoke, converse };
+const vertex: Format = {
+  ...anthropic,
+  portkey: undefined,
+  env: (url) => ({ TOOLPIN_VERTEX_URL: `${url}/v1/projects/bench/locations/global` }),
+  ...app(WIRES['vertex-claude'], CLAUDE, toolUse, MARKED),
+};
+
+export const FORMATS = { chat, responses, anthropic, gemini, interactions, websocket, invoke, converse, vertex };
 export type FormatName = keyof typeof FORMATS;

@@ -2,6 +2,7 @@ import Fastify, { type FastifyInstance } from 'fastify';
 import { grantRoutes } from '../grants/routes.ts';
 import type { Journal } from '../reporting/journal/journal.ts';
 import type { Metrics } from '../reporting/metrics.ts';
+import { NO_SCHEMAS } from '../server/no-schemas.ts';
 import type { StoreHealth } from '../store/store.ts';
 import { adminApi } from './api.ts';
 import { refuseForeignPages, requireScraper } from './guard.ts';
@@ -19,7 +20,7 @@ export interface AdminOptions extends StatusSources {
 
 export function createAdmin(options: AdminOptions): FastifyInstance {
   const { config, state, metrics, journal, isReady, storeHealth } = options;
-  const admin = Fastify({ forceCloseConnections: true });
+  const admin = Fastify({ ...NO_SCHEMAS, forceCloseConnections: true });
 
   admin.addHook('onRequest', async (_request, reply) => {
     reply.headers({ 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' });

@@ -1,11 +1,14 @@
 import { dirname, resolve } from 'node:path';
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
+import type * as Yaml from 'yaml';
 import { z } from 'zod';
 import { ConfigError } from '../base/config-error.ts';
 import { isFields } from '../base/json/values.ts';
+import { lazyLibrary } from '../base/lazy.ts';
 import { didYouMean } from '../base/suggest.ts';
 import { printable } from '../base/text.ts';
 import { readTextFile } from './text-file.ts';
+
+const yaml = lazyLibrary<typeof Yaml>('yaml');
 
 export type KeyPath = readonly PropertyKey[];
 
@@ -42,8 +45,8 @@ function plainWords(issue: z.core.$ZodRawIssue): string | undefined {
 /** A YAML file whose errors name the line and the key, and never quote a value. Every value is read as text. */
 export class YamlFile {
   readonly path: string;
-  readonly #lines = new LineCounter();
-  readonly #document: Document;
+  readonly #lines = new (yaml().LineCounter)();
+  readonly #document: Yaml.Document;
 
   /** With no `path`, it is an empty file. */
   constructor(path: string | undefined) {
@@ -51,13 +54,13 @@ export class YamlFile {
     const options = { schema: 'failsafe', merge: true, prettyErrors: false, lineCounter: this.#lines };
     // The parser takes a lone CR for text, so a leading comment would swallow the whole file.
     const text = path === undefined ? '' : readTextFile(path).replace(/\r\n?/g, '\n');
-    const document = (this.#document = parseDocument(text, options));
+    const document = (this.#document = yaml().parseDocument(text, options));
     const [error] = [...document.errors, ...document.warnings];
     if (error) {
       const cause = error.code === 'MULTIPLE_DOCS' ? 'a second document starts here' : error.message.split(/: | "/)[0];
       throw new ConfigError(`${this.#at(error.pos[0])}: not valid YAML: ${cause}`);
     }
-    visit(document, {
+    yaml().visit(document, {
       Alias: (_, alias) => {
         if (alias.resolve(document)) return;
         throw new ConfigError(`${this.#at(alias.range?.[0])}: a value that starts with * needs quotes`);
@@ -98,10 +101,10 @@ export class YamlFile {
   /** A key with no value, as when all beneath it is commented out, is unset. */
   #values(): unknown {
     const document = this.#document.clone();
-    visit(document, {
+    yaml().visit(document, {
       Pair: (_, { value }) =>
-        value === null || (isScalar(value) && value.type === 'PLAIN' && /^(|~|null)$/i.test(value.source ?? ''))
-          ? visit.REMOVE
+        value === null || (yaml().isScalar(value) && value.type === 'PLAIN' && /^(|~|null)$/i.test(value.source ?? ''))
+          ? yaml().visit.REMOVE
           : undefined,
     });
     try {
@@ -115,12 +118,12 @@ export class YamlFile {
     let node: unknown = this.#document.contents;
     let offset: number | undefined;
     for (const key of keys) {
-      const pairs = isMap(node) ? node.items : [];
+      const pairs = yaml().isMap(node) ? node.items : [];
       const pair =
         pairs.find((item) => String(item.key) === key) ?? pairs.find((item) => String(item.key).toLowerCase() === key);
-      node = isSeq(node) ? node.items[Number(key)] : pair?.value;
+      node = yaml().isSeq(node) ? node.items[Number(key)] : pair?.value;
       const place = pair?.key ?? node;
-      if (isNode(place)) offset = place.range?.[0];
+      if (yaml().isNode(place)) offset = place.range?.[0];
     }
     return offset;
   }

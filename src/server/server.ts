@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import { HOUR } from '../base/clock.ts';
 import { describeFault } from '../base/fault.ts';
 import { handle, type Proxy } from './http.ts';
+import { NO_SCHEMAS } from './no-schemas.ts';
 import { MAX_HEADER_BYTES } from './outbound.ts';
 import { ProxyRequest, Sockets } from './websocket/sockets.ts';
 
@@ -50,6 +51,7 @@ export function createProxy(proxy: Proxy): FastifyInstance {
   };
 
   const server = fastify({
+    ...NO_SCHEMAS,
     http: { IncomingMessage: ProxyRequest, maxHeaderSize: MAX_HEADER_BYTES },
     requestTimeout: HOUR,
     return503OnClosing: false,

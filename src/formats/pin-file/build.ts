@@ -1,6 +1,7 @@
-import { createTwoFilesPatch } from 'diff';
+import type * as Diff from 'diff';
 import { ConfigError } from '../../base/config-error.ts';
 import { type Exact, type ExactFile, printExact } from '../../base/json/exact.ts';
+import { lazyLibrary } from '../../base/lazy.ts';
 import { printable } from '../../base/text.ts';
 import type { NeutralTool } from '../../domain/neutral-tool.ts';
 import { fingerprint } from '../canonical.ts';
@@ -13,6 +14,8 @@ interface Found {
   api: string;
   place: () => string;
 }
+
+const diff = lazyLibrary<typeof Diff>('diff');
 
 export interface Built {
   /** Sorted by name, so that the order of the lists does not matter. */
@@ -94,7 +97,7 @@ export function describeDrift(filed: readonly NeutralTool[], built: readonly Neu
   const lines = [...new Set([...before.keys(), ...after.keys()])].sort().flatMap((name) => {
     const [old, now] = [before.get(name), after.get(name)];
     if (old && now && isSame(entryOf(old), entryOf(now))) return [];
-    const patch = createTwoFilesPatch('', '', text(old), text(now), '', '', { context: 2 });
+    const patch = diff().createTwoFilesPatch('', '', text(old), text(now), '', '', { context: 2 });
     return [
       `${old ? (now ? 'changed' : 'removed') : 'added'}: ${name}`,
       ...patch.slice(patch.indexOf('@@')).split('\n'),
