@@ -1,6 +1,6 @@
 // Everything that the checks find and that does not fail a run. A run prints how often it met each.
 import { type Finding, hasState, isKept, isRewritten, lineOf, remembers, served } from './checks/check.ts';
-import { addedTokens, capOf, excessOf, FEW_WRITES, lossesOf, writeOf } from './checks/costs.ts';
+import { addedTokens, capOf, excessOf, writeOf } from './checks/costs.ts';
 import { hasNotes } from './checks/instructions.ts';
 import { FROM_ANOTHER_CONVERSATION } from './checks/leaks.ts';
 import { shortfall } from './checks/reasoning.ts';
@@ -38,6 +38,9 @@ const definitionsOf = ({ direct }: Step, { wire }: Scenario): string[] => [
 const addsInBand = ({ proxied }: Step): boolean =>
   served(proxied).some(({ raw }) => raw.includes('"additional_tools"'));
 
+const goesOnById = ({ direct }: Step): boolean =>
+  served(direct).some(({ raw }) => raw.includes('"previous_response_id"'));
+
 const isStillLent = (step: Step): boolean => addedTokens({ ...step, proxied: step.proxied.slice(-1) }) > 0;
 
 /** Whether toolpin stopped lending at `step`, where going on may have passed the cap, or after losing a whole write. */
@@ -63,6 +66,14 @@ export const EXCEPTIONS: Exception[] = [
     kind: 'limit',
     covers: (finding, steps, scenario) =>
       isRefusedDirectToo(finding, steps, scenario) && finding.step.conditions.path === 'around toolpin',
+  },
+  {
+    name: "a summary that Claude made under toolpin's changes is refused once toolpin is out of the path",
+    kind: 'limit',
+    covers: ({ what, step }, steps, scenario) =>
+      what.includes('.tool_changes: Extra inputs') &&
+      step.conditions.path === 'around toolpin' &&
+      lineOf(step, steps, scenario).some((each) => each.turn.compact === 'only' && isRewritten(each)),
   },
   {
     name: 'thinking that direct refused earlier is refused where the app asks for the error',
@@ -135,43 +146,25 @@ export const EXCEPTIONS: Exception[] = [
       check === 'reasoning' && lineOf(step, steps, scenario).some((each) => each.scripted && wasRefused(each)),
   },
   {
-    name: 'a tool added in-band stays in the prompt once the app goes on by id',
+    name: 'a tool added in-band over HTTP stays in the prompt if the conversation only then starts to go on by id',
     kind: 'limit',
     covers: ({ check, what, step }, steps, scenario) =>
       (check === 'prompt' || /^(?:the model can call a tool that|too long|Tool '…' cannot be named)/.test(what)) &&
-      served(step.direct).some(({ raw }) => raw.includes('"previous_response_id"')) &&
+      scenario.wire !== 'websocket' &&
+      goesOnById(step) &&
       !scenario.habits.ownChanges &&
       !scenario.habits.leading?.includes('tools') &&
-      lineOf(step, steps, scenario).some(addsInBand),
+      lineOf(step, steps, scenario).some((added, at, line) => {
+        const isKnown = (each: Step): boolean => each.model === added.model && remembers(added, each, scenario);
+        const before = line[at - 1];
+        return addsInBand(added) && !(before && goesOnById(before) && isKnown(before));
+      }),
   },
   {
     name: 'the cap goes by estimates, so lent tools much denser than the rest can pass it by a fifth',
     kind: 'limit',
     covers: ({ check, step }, _steps, scenario) =>
       check === 'prompt' && scenario.habits.denseTools === true && addedTokens(step) <= 1.2 * capOf(scenario),
-  },
-  {
-    name: 'with a dead cache and many short conversations, the loss can pass the budget by up to two writes',
-    kind: 'fault',
-    covers: ({ check, step }, steps, scenario) =>
-      check === 'bill' &&
-      step.conditions.cache === 'off' &&
-      new Set(steps.map(({ turn }) => turn.user)).size >= 10 &&
-      lossesOf(step.key, steps, scenario).every(({ writes }) => writes <= FEW_WRITES + 2),
-  },
-  {
-    name: 'forcing a tool that was added in-band sends the list of the app, which costs reasoning that is bound',
-    kind: 'fault',
-    covers: ({ check, step }, steps, scenario) =>
-      check === 'reasoning' &&
-      /^(?:force|allow)/.test(step.turn.choice ?? '') &&
-      lineOf(step, steps, scenario).some(addsInBand),
-  },
-  {
-    name: 'users with a system prompt and tools of their own are separate agents, and each spends a budget on a dead cache',
-    kind: 'fault',
-    covers: ({ check, step }, _steps, { habits }) =>
-      check === 'bill' && step.conditions.cache === 'off' && habits.stamp?.includes('user') === true,
   },
   {
     name: 'a provider that refuses a rewrite costs an unstored chain its parent',

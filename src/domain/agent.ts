@@ -44,6 +44,16 @@ export interface CacheFacts {
   readonly pauses: Pauses;
 }
 
+/** What the agents of a scope have lost together, each counted in its own writes. Negative while they are saving. */
+export interface ScopeLoss {
+  readonly at: number;
+  readonly writes: number;
+}
+
+export interface ScopeFacts extends CacheFacts {
+  readonly loss: ScopeLoss;
+}
+
 /** The loss budget of an agent on a model, in token units. */
 export interface Budget {
   /** What was paid over going direct, less an allowance. Negative while toolpin is saving. */
@@ -67,6 +77,8 @@ export interface ModelStats {
   readonly start: SentPrompt | undefined;
   /** Some request has gone on from a history that the provider holds. */
   readonly chains: boolean;
+  /** Some request has named tools in its `tool_choice`. */
+  readonly forces: boolean;
   /** The model has answered with reasoning. */
   readonly reasons: boolean;
   /** What the app does with that reasoning on turns whose tools did not change. */
@@ -110,6 +122,11 @@ export interface FactsUpdate {
   readonly pauses: Omit<Pauses, 'requests'> | undefined;
 }
 
+export interface ScopeUpdate {
+  readonly facts: FactsUpdate;
+  readonly loss: ScopeLoss;
+}
+
 /** What one answered request shows of its agent. */
 export interface AgentUpdate {
   readonly api: string;
@@ -126,15 +143,17 @@ export interface AgentUpdate {
   readonly prior: CacheFacts;
   readonly sample: Sample | undefined;
   readonly chained: boolean;
+  readonly forced: boolean;
   readonly reasoned: boolean;
   readonly habit: ModelStats['habit'];
 }
 
-export const NO_FACTS: CacheFacts = {
+export const NO_FACTS: ScopeFacts = {
   scales: undefined,
   readsUnmarked: false,
   unmarkedMisses: 0,
   pauses: { at: 0, requests: 0, tokens: 0, gains: [] },
+  loss: { at: 0, writes: 0 },
 };
 
 export function newStats(facts: CacheFacts): ModelStats {
@@ -147,6 +166,7 @@ export function newStats(facts: CacheFacts): ModelStats {
     prefixes: new Map(),
     start: undefined,
     chains: false,
+    forces: false,
     reasons: false,
     habit: undefined,
   };

@@ -1,4 +1,4 @@
-import type { Agent, CacheFacts, ModelStats } from './agent.ts';
+import type { Agent, ModelStats, ScopeFacts } from './agent.ts';
 import type { Policy } from './caller.ts';
 import type { StableInstructions } from './instructions.ts';
 import type { Model } from './model.ts';
@@ -56,7 +56,7 @@ export interface Permissions extends Omit<Policy, 'holdoutPercent' | 'keepWarmDo
 export interface AgentSnapshot extends Pick<Agent, 'catalogue' | 'reordered'> {
   readonly stats: ModelStats;
   /** What all agents of its scope have shown of this model. */
-  readonly scopeFacts: CacheFacts;
+  readonly scopeFacts: ScopeFacts;
   /** Lists that it sent of late and that may serve this request, oldest first. */
   readonly recent: readonly ToolList[];
   /** Its pin, if that has tools which the request lacks. */

@@ -3,7 +3,15 @@ import { crc32 } from 'node:zlib';
 import { digest } from '../base/hash.ts';
 import { ttlWithPings } from '../cache/lifetimes.ts';
 import { unsureScales } from '../cache/scales.ts';
-import { type Agent, type CacheFacts, type FactsUpdate, type ModelStats, newStats, NO_FACTS } from '../domain/agent.ts';
+import {
+  type Agent,
+  type CacheFacts,
+  type ModelStats,
+  newStats,
+  NO_FACTS,
+  type ScopeFacts,
+  type ScopeUpdate,
+} from '../domain/agent.ts';
 import type { Caller, Mode } from '../domain/caller.ts';
 import { pinEntries } from '../domain/catalogue.ts';
 import { type AgentSnapshot, isSteady, type Permissions, type PlanInput } from '../domain/lookup.ts';
@@ -30,7 +38,7 @@ const MODES_BY_CAUTION: readonly Mode[] = ['observe', 'order'];
 export interface Lookup extends Located, Sized {
   readonly input: PlanInput;
   readonly instructions: InstructionsLookup;
-  readonly facts: Shared<CacheFacts, FactsUpdate>;
+  readonly facts: Shared<ScopeFacts, ScopeUpdate>;
   /** What the key to the conversation's text is bound to: the scope, and the app's id for the conversation. */
   readonly keyContext: string;
   /** The checksums of the previous turn's items, if this request does not simply add to them. */

@@ -8,6 +8,7 @@ import type { Turn } from '../domain/turn.ts';
 import { inputCost } from '../domain/usage.ts';
 import type { Reply } from '../formats/format.ts';
 import { habitShown } from '../planner/binding.ts';
+import { charge } from '../planner/budget.ts';
 import { ownedAfter } from '../planner/owned.ts';
 import { meansPropertyOrder } from '../planner/repairs/order.ts';
 import { digestsOf, type ReplyDigest } from '../state/fingerprints.ts';
@@ -90,6 +91,7 @@ function updateAgent(
   const overruled = !input.previous && !keepsPropertyOrder(plan.list, prompt.tools);
   const prefixes = Object.values(shadows.shapes).map(({ key }) => key);
   if (sent.ttlMs > input.model.capabilities.ttlMs) prefixes.push(longKey(sent.key));
+  const costs = charge(input, shadows.shapes.direct, reply.usage, estimate.update, failures.cost);
   const update: AgentUpdate = {
     api,
     sent,
@@ -98,11 +100,12 @@ function updateAgent(
     list: plan.list,
     propertyOrder: meansPropertyOrder(input) ? 'meant' : overruled ? 'overruled' : undefined,
     prefixes,
-    costs: failures.cost > 0 ? { ...estimate.update, loss: estimate.update.loss + failures.cost } : estimate.update,
+    costs,
     facts: assessment.facts,
     prior: input.agent.stats.facts,
     sample: lookup.instructions.sample,
     chained: prompt.parent !== undefined,
+    forced: prompt.choice.kind === 'named' && prompt.choice.names.length > 0,
     reasoned: reply.reasoned,
     habit: habitShown(input),
   };
@@ -111,9 +114,11 @@ function updateAgent(
   // Replicas must agree on the pin, and on the lending lists that are warm.
   const isNews = entry.value.catalogue !== catalogue || (entry.value.lists !== lists && plan.lent.length > 0);
   // Replicas must share losses at once, or each would spend the whole loss budget by itself.
-  const isLosing = update.costs.loss > 0 && input.agent.stats.budget.loss > update.costs.write;
+  const isLosing = costs.loss > 0 && input.agent.stats.budget.loss > costs.write;
   if (mayBeLost || isNews || isLosing) writes.push(state.agents.flushOne(entry));
-  if (Object.values(update.facts).some((each) => each !== undefined)) state.facts.update(facts, update.facts);
+  const write = Math.max(1, costs.write, input.agent.stats.budget.write);
+  const scope = state.facts.update(facts, { facts: update.facts, loss: { at: sent.at, writes: costs.loss / write } });
+  if (costs.loss > 0 && scope.value.loss.writes > 1) writes.push(state.facts.flushOne(scope));
 }
 
 /** Saves the lists that a turn names, the checksums of its instructions' lines, and its agent's aliases. */

@@ -5,8 +5,8 @@ import { isSteady, type PlanInput } from '../domain/lookup.ts';
 import { ownPlan, type Plan } from '../domain/plan.ts';
 import { shapeOf } from './pricing.ts';
 
-/** An agent that has sent no reasoning back in this many requests is taken never to do so. A guess. */
-const REQUESTS_WITHOUT_REASONING = 20;
+/** An agent that has sent no reasoning back, or forced no tool, in this many requests is taken never to. A guess. */
+const REQUESTS_FOR_HABIT = 20;
 
 /** Instructions that changed on this many turns in a row change on every turn, as with a timestamp. A guess. */
 const TIMESTAMP_SHIFTS = 3;
@@ -52,7 +52,13 @@ export function wouldBeRefused(input: PlanInput): boolean {
 }
 
 function sendsNoReasoning({ habit, requests }: ModelStats): boolean {
-  return habit === 'drops' || (habit === undefined && requests >= REQUESTS_WITHOUT_REASONING);
+  return habit === 'drops' || (habit === undefined && requests >= REQUESTS_FOR_HABIT);
+}
+
+/** Whether the app may later force a tool, with reasoning at stake. Only its own list can name one that was added. */
+export function mayForceUnderReasoning({ model, agent: { stats } }: PlanInput): boolean {
+  if (model.capabilities.binding !== 'drop' || sendsNoReasoning(stats)) return false;
+  return stats.forces || stats.requests < REQUESTS_FOR_HABIT;
 }
 
 /** Whether this request may depart: go out on other tools than the app's. */

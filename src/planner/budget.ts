@@ -1,6 +1,9 @@
 // The loss budgets. They are counted in writes of a whole prompt, the most that one wrong choice can cost.
 import { ttlWithPings } from '../cache/lifetimes.ts';
+import type { Shape } from '../cache/model.ts';
+import type { CostUpdate } from '../domain/agent.ts';
 import type { PlanInput } from '../domain/lookup.ts';
+import type { Usage } from '../domain/usage.ts';
 
 /** In writes. Guesses: enough to try a list and see it pay. */
 const AGENT_BUDGET = 1.5;
@@ -15,13 +18,51 @@ const STATIC_MARGIN = 1.1;
 export const TOLERATED_LOSS = 0.005;
 
 /**
- * Whether the agent has lost as much as it may. With a write of 10,000 units that is 15,000, and up to one write more
- * where its shadow policies show a saving of that size.
+ * The most that the app's request may have saved by reading the tools with which its last list began too. The cache
+ * model knows only whole lists, so it takes those for written.
  */
-export function agentOverBudget({ agent: { stats }, permissions }: PlanInput, budgets = 1): boolean {
+function unseenRead({ prompt, previous, model, size, now }: PlanInput, direct: Shape): number {
+  const { ttlMs, minTokens } = model.capabilities;
+  const before = previous?.declared?.tools;
+  if (!before || direct.staticIdleMs < ttlMs || now - previous.turn.sent.at >= ttlMs) return 0;
+  let tokens = 0;
+  for (const [at, tool] of prompt.tools.tools.entries()) {
+    if (tool.byteHash !== before[at]?.byteHash) break;
+    tokens += tool.tokens * size.scale;
+  }
+  return tokens < minTokens ? 0 : tokens * (model.rates.write - model.rates.read);
+}
+
+/**
+ * What a request counts for in its agent's budget. A saving may be spent later, so only its sure part counts. `wasted`
+ * is the cost of replies that were withheld.
+ */
+export function charge(
+  input: PlanInput,
+  direct: Shape,
+  usage: Usage | undefined,
+  costs: CostUpdate,
+  wasted: number,
+): CostUpdate {
+  const { tariff, rates } = input.model;
+  const loss = costs.loss < 0 ? Math.min(0, costs.loss + unseenRead(input, direct)) : costs.loss;
+  // A model with no price is taken to charge more for a write only if it reports any.
+  const write = tariff || usage?.written ? costs.write : costs.write / rates.write;
+  return { gains: costs.gains, loss: loss + wasted, unexplained: costs.unexplained, write };
+}
+
+/**
+ * Whether the agent has lost as much as it may. With a write of 10,000 units that is 15,000, and up to one write more
+ * where its shadow policies show a saving of that size. Each user may look like a new agent, so what its scope has lost
+ * on the model counts too, less what this agent has saved.
+ */
+export function agentOverBudget({ agent, permissions }: PlanInput, budgets = 1): boolean {
+  const { stats, scopeFacts } = agent;
   const { loss, write } = stats.budget;
   const promised = Math.max(0, stats.gains.kept, permissions.sharing ? stats.gains.pin : 0);
-  return permissions.mode !== 'always' && loss > budgets * AGENT_BUDGET * write + Math.min(promised, write);
+  const inWrites = (units: number): number => (write > 0 ? units / write : 0);
+  const lost = Math.max(inWrites(loss), scopeFacts.loss.writes + Math.min(0, inWrites(loss)));
+  return permissions.mode !== 'always' && lost > budgets * AGENT_BUDGET + Math.min(inWrites(promised), 1);
 }
 
 /**

@@ -2,6 +2,7 @@
 import type { Shape } from '../cache/model.ts';
 import { isSteady, type PlanInput } from '../domain/lookup.ts';
 import { type Layout, ownPlan, type Plan, type Reason } from '../domain/plan.ts';
+import { holds, type ToolList } from '../domain/tool.ts';
 import type { LendingPolicy } from '../domain/turn.ts';
 import { candidates } from './candidates.ts';
 import { overLimit } from './lending.ts';
@@ -64,11 +65,19 @@ function switched(input: PlanInput, plan: Plan, policy: HeadPolicy): Shape {
   return { ...own, staticIdleMs: Math.min(own.staticIdleMs, real.staticIdleMs), historyTokens, historyIdleMs };
 }
 
+/** The app's list, sized as its tools went out. Another spelling changes an estimate, and not the provider's count. */
+function sizedAsSent(declared: ToolList, sent: ToolList): ToolList {
+  if (sent.id === declared.id) return declared;
+  let tokens = 0;
+  for (const tool of declared.tools) tokens += (holds(sent, tool) ? sent.byName.get(tool.name)! : tool).tokens;
+  return { ...declared, tokens };
+}
+
 /** Call it before the plan is sent. Afterwards, a concurrent request's write would wrongly count as readable. */
 export function runShadows(input: PlanInput, plan: Plan): Shadows {
   const { stable, sharedKey } = input;
   const { instructions, cacheKey } = plan;
-  const own = ownPlan(input.prompt.tools, 'own-list');
+  const own = ownPlan(sizedAsSent(input.prompt.tools, plan.list), 'own-list');
   const [kept, pin] = [shadowPlan(input, 'kept', own), shadowPlan(input, 'pin', own)];
   const withHead = (each: Plan): Plan => (instructions || cacheKey ? { ...each, instructions, cacheKey } : each);
   const shapes: { -readonly [Policy in keyof Shadows['shapes']]: Shadows['shapes'][Policy] } = {

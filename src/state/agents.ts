@@ -13,6 +13,8 @@ import {
   newStats,
   NO_FACTS,
   type Pauses,
+  type ScopeFacts,
+  type ScopeUpdate,
 } from '../domain/agent.ts';
 import { admit } from '../domain/catalogue.ts';
 import { learnTemplate } from '../domain/template.ts';
@@ -54,6 +56,17 @@ function applyFacts(facts: CacheFacts, { scales, readUnmarked, pauses }: FactsUp
   };
 }
 
+/** A loss fades half as fast as a saving, or a quiet night would allow it again. */
+function faded(loss: number, fade: number): number {
+  return loss * (loss > 0 ? Math.sqrt(fade) : fade);
+}
+
+function applyScope(scope: ScopeFacts, { facts, loss: { at, writes } }: ScopeUpdate): ScopeFacts {
+  const before = faded(scope.loss.writes, 0.5 ** (Math.max(0, at - scope.loss.at) / HALF_LIFE));
+  const loss = { at: Math.max(scope.loss.at, at), writes: Math.max(before + writes, -MAX_CREDIT) };
+  return Object.assign(applyFacts(scope, facts), { loss });
+}
+
 function addGains(before: Gains, { costs: { gains }, isStart }: AgentUpdate, fade: number, pinGrew: boolean): Gains {
   const add = (total: number, gain: number): number => total * GAIN_DECAY * fade + gain;
   // A pin that is still growing is written again each time. Those writes may use up its gain, but not make it negative.
@@ -72,8 +85,7 @@ function addGains(before: Gains, { costs: { gains }, isStart }: AgentUpdate, fad
 function addLoss(before: Budget, { costs }: AgentUpdate, fade: number): Budget {
   const write = Math.max(before.write * WRITE_DECAY, costs.write);
   return {
-    // A loss fades half as fast as a saving, or a quiet night would allow it again.
-    loss: Math.max(before.loss * (before.loss > 0 ? Math.sqrt(fade) : fade) + costs.loss, -MAX_CREDIT * write),
+    loss: Math.max(faded(before.loss, fade) + costs.loss, -MAX_CREDIT * write),
     unexplained: costs.unexplained === 'clear' ? 0 : Math.max(0, before.unexplained * fade + costs.unexplained),
     write,
   };
@@ -106,6 +118,7 @@ function applyStats(stats: ModelStats, update: AgentUpdate, pinGrew: boolean): M
     prefixes: notePrefixes(stats, update),
     start: isStart ? sent : markedToo(stats.start, sent),
     chains: stats.chains || update.chained,
+    forces: stats.forces || update.forced,
     reasons: stats.reasons || reasoned,
     habit: stats.habit === 'keeps' ? stats.habit : (habit ?? stats.habit),
   };
@@ -180,11 +193,11 @@ export const AGENTS: RecordKind<Agent, AgentUpdate> = {
   apply: applyUpdate,
 };
 
-export const FACTS: RecordKind<CacheFacts, FactsUpdate> = {
+export const FACTS: RecordKind<ScopeFacts, ScopeUpdate> = {
   lifetimeMs: FACTS_LIFETIME,
   flushDelayMs: 5 * SECOND,
   versioned: false,
-  decode: (text) => (text === undefined ? NO_FACTS : { ...NO_FACTS, ...(JSON.parse(text) as CacheFacts) }),
+  decode: (text) => (text === undefined ? NO_FACTS : { ...NO_FACTS, ...(JSON.parse(text) as Partial<ScopeFacts>) }),
   encode: (facts) => JSON.stringify(facts),
-  apply: applyFacts,
+  apply: applyScope,
 };

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../base/clock.ts';
-import type { Agent, AgentUpdate, CacheFacts, FactsUpdate } from '../domain/agent.ts';
+import type { Agent, AgentUpdate, ScopeFacts, ScopeUpdate } from '../domain/agent.ts';
 import type { Store } from '../store/store.ts';
 import { AGENTS, FACTS } from './agents.ts';
 import { Definitions } from './definitions.ts';
@@ -15,7 +15,7 @@ export interface State {
   readonly turns: Turns;
   readonly definitions: Definitions;
   readonly agents: SharedRecords<Agent, AgentUpdate>;
-  readonly facts: SharedRecords<CacheFacts, FactsUpdate>;
+  readonly facts: SharedRecords<ScopeFacts, ScopeUpdate>;
   readonly suspensions: Suspensions;
   /** When this replica first and last saw an agent do something, such as make one change. Deploys and repeats are told by these. */
   readonly sightings: LRUCache<string, { first: number; last: number }>;

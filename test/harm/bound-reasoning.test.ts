@@ -121,3 +121,15 @@ t.test('gpt-6.2 starts on the app’s list, and stays on the list that its reaso
   t.match(report, { status: 200, droppedReasoning: got.reasoning.dropped, miss: undefined });
   t.ok(got.reasoning.dropped > 0);
 });
+
+t.test('gpt-6.2 keeps its reasoning when a new tool is forced, however long the agent has run', async (t) => {
+  const { gpt } = await start(t);
+  const force = { tool_choice: { type: 'function', name: LAST.name } };
+  for (let conversation = 0; conversation < 9; conversation++) {
+    const { say, input } = gpt(REASONS);
+    await say(FEWER);
+    await say(TOOLS);
+    const made = input.filter(({ type }) => type === 'reasoning').length;
+    t.same((await say(TOOLS, force)).got.reasoning, { kept: made - 1, dropped: 1 });
+  }
+});

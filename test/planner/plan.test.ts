@@ -9,6 +9,8 @@ const DROP = { before: 'abc', tools: 'ab' };
 const CLAUDE = { model: 'claude-opus-5' };
 const BOUND = { model: 'claude-opus-5-6' };
 const OVER_BUDGET = { budget: { loss: 30_000, unexplained: 0, write: 10_000 } };
+const SCOPE_OVER_BUDGET = { loss: { at: 0, writes: 3 } };
+const ADD_BOUND = { before: 'ab', tools: 'abc', model: 'gpt-6.2-sol', prompt: { holdsReasoning: () => true } };
 
 /** The repairs, the list that goes out, and the reason. */
 const TOOLS: [string, Case, string][] = [
@@ -18,6 +20,13 @@ const TOOLS: [string, Case, string][] = [
   ['a start in another order', { tools: 'ba', warm: 'ab' }, 'order ab known-order'],
   ['a tool is dropped', DROP, 'mask abc previous-turn'],
   ['a tool is added', { before: 'ab', tools: 'abc' }, 'in-band ab previous-turn'],
+  ['on gpt-6.2, by an agent that may yet force it', { ...ADD_BOUND, stats: { habit: 'keeps' } }, ' abc own-list'],
+  [
+    'by one that has forced a tool',
+    { ...ADD_BOUND, stats: { habit: 'keeps', requests: 99, forces: true } },
+    ' abc own-list',
+  ],
+  ['by one that never has', { ...ADD_BOUND, stats: { habit: 'keeps', requests: 99 } }, 'in-band ab previous-turn'],
   ['on Claude a drop goes in-band', { ...DROP, ...CLAUDE }, 'in-band abc previous-turn'],
   ['the cache has expired', { ...DROP, idleMinutes: 31 }, ' ab not-cheaper'],
   ['reads are no cheaper', { ...DROP, rates: { read: 1, write: 1 } }, ' ab not-cheaper'],
@@ -35,6 +44,12 @@ const TOOLS: [string, Case, string][] = [
     ' ab undeclared-choice',
   ],
   ['the agent is over its budget', { ...DROP, stats: OVER_BUDGET }, ' ab not-paying'],
+  ['its scope is over the budget', { ...DROP, scope: SCOPE_OVER_BUDGET }, ' ab not-paying'],
+  [
+    'its scope is, and the agent has saved as much',
+    { ...DROP, scope: SCOPE_OVER_BUDGET, stats: { budget: { loss: -30_000, unexplained: 0, write: 10_000 } } },
+    'mask abc previous-turn',
+  ],
   ['the conversation is over its own', { ...DROP, limits: { departed: true, loss: 40_000 } }, ' ab not-paying'],
   ['a cold pin that has shown no gain', { tools: 'ab', pin: 'abcd', ...TENANT }, ' ab not-cheaper'],
   ['a cold pin that has', { tools: 'ab', pin: 'abcd', gains: { pin: 3000 }, ...TENANT }, 'mask abcd pin'],

@@ -51,6 +51,19 @@ for (const [what, seed, wire] of [
   });
 }
 
+for (const [what, seed] of [
+  ['whose own lists would have read the tools that they begin with', 805_081_406],
+  ['that respells its tools on a dead cache', 639_131_347],
+  ['whose users each look like an agent, on a dead cache', 555_586_699],
+  ['that forces a new tool on gpt-6.2', 555_584_954],
+  ['that adds a tool over WebSocket, and then goes on by id', 805_081_206],
+] as const) {
+  await t.test(`nor one ${what}`, async (t) => {
+    const { failures, excepted } = await run([seed], toolpinWith({}));
+    t.same([...failures.keys(), ...Object.keys(excepted.counts)], []);
+  });
+}
+
 await t.test('nor with keep-warm on, and its pings paid for', async (t) => {
   const seen = await play(t, seedsFrom(SCENARIOS + 1, 40), { keep_warm: true });
   t.ok(seen.counts.pings! > 20);

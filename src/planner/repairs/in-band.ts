@@ -10,7 +10,7 @@ import {
   type Unsupported,
 } from '../../domain/plan.ts';
 import type { Tool, ToolList } from '../../domain/tool.ts';
-import { carriesOwnChanges, isNewlyCompacted } from '../binding.ts';
+import { carriesOwnChanges, isNewlyCompacted, mayForceUnderReasoning } from '../binding.ts';
 
 /** Each tool that the model has seen defined, by name. */
 type ToolStates = Map<string, { tool: Tool; offered: boolean }>;
@@ -121,6 +121,7 @@ export function changeInBand(input: PlanInput, layout: Layout, reason: Reason): 
     const onlyAdds = !change || (change.removed.length === 0 && !change.added.some(({ name }) => tools.has(name)));
     const forcesAdded = choice.kind === 'named' && choice.names.some((name) => !list.byName.has(name));
     if (!onlyAdds || forcesAdded) return undefined;
+    if (change && mayForceUnderReasoning(input)) return 'bound-thinking';
   }
 
   const defined = [
