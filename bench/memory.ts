@@ -73,7 +73,7 @@ async function serveMany(): Promise<void> {
         'CPU µs a request': Math.round((usage.cpuMicros - cpuBefore) / run.requests),
       };
       cpuBefore = usage.cpuMicros;
-      console.error(`${served} of ${requests} requests`);
+      console.error(`${served} of ${requests} requests: ${JSON.stringify(rows[`${served} requests`])}`);
     }
     console.log(`From ${tenants} tenants:`);
     console.table(rows);
