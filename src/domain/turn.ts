@@ -133,6 +133,8 @@ export interface Turn {
     readonly items: Blocks | undefined;
     readonly restated: number;
     readonly bytes?: number;
+    /** Whether it holds an image, a sound or a file, if toolpin has looked. */
+    readonly media?: boolean | undefined;
   };
   /** Digests of the reply's fingerprint, and whether it held reasoning. */
   readonly reply: { readonly digests: readonly string[]; readonly reasoned?: true | undefined };

@@ -49,6 +49,8 @@ export interface Assessment {
    */
   readonly outcome: Outcome;
   readonly lenient: Outcome;
+  /** Whether the history holds media, if that mattered. */
+  readonly media: boolean | undefined;
   readonly shadows: Shadows;
   /** Some other request has sent this static prefix by now. */
   readonly staticWarmNow: boolean;
@@ -56,12 +58,15 @@ export interface Assessment {
   readonly facts: FactsUpdate;
 }
 
-function holdsMedia({ bytes, history }: Prompt): boolean {
-  return history.length > 0 && MEDIA.test(bytes.toString('latin1', history[0]!.start, history.at(-1)!.end));
+/** Looking takes longer than reading the request did, so it leaves out what the previous turn has looked at. */
+function holdsMedia({ bytes, history }: Prompt, { previous }: PlanInput): boolean {
+  const known = previous?.isExact ? previous.turn.history : undefined;
+  const unseen = known?.media === undefined ? history : history.slice(known.length);
+  return known?.media === true || unseen.some(({ start, end }) => MEDIA.test(bytes.toString('latin1', start, end)));
 }
 
 /** A sample from which to learn the agent's scales. After the first, only mostly static prompts are used. */
-function countOf({ input, isEstimated }: Lookup, prompt: Prompt, plan: Plan, usage: Usage): Count | undefined {
+function countOf({ input, isEstimated }: Lookup, plan: Plan, usage: Usage, hasMedia: () => boolean): Count | undefined {
   const { scales } = input.agent.stats.facts;
   const { scale, instructions, uncached, history } = input.size;
   const [tools, text] = [plan.tokens * scale, instructions + uncached + history];
@@ -69,7 +74,7 @@ function countOf({ input, isEstimated }: Lookup, prompt: Prompt, plan: Plan, usa
   const isPlausible =
     tools + text >= LEAST_MEASURED && measured >= PLAUSIBLE_SCALE[0] && measured <= PLAUSIBLE_SCALE[1];
   const isUseful = isEstimated && isPlausible && (history < (tools + text) / 2 || scales === undefined);
-  return isUseful && !holdsMedia(prompt) ? { tools, text, history, counted: usage.input } : undefined;
+  return isUseful && !hasMedia() ? { tools, text, history, counted: usage.input } : undefined;
 }
 
 /** Whether the whole prompt is now cached for the longer lifetime: what it read must have been written for that too. */
@@ -165,7 +170,7 @@ function baselineOf({ input, repeats, agent }: Lookup, sent: SentPrompt): Baseli
 
 function expectationOf(
   { input }: Lookup,
-  prompt: Prompt,
+  hasMedia: () => boolean,
   { usage, diagnosis }: Reply,
   sent: SentPrompt,
   baseline: Baseline | undefined,
@@ -177,7 +182,7 @@ function expectationOf(
   const expected = expectRead(sent, baseline, traits);
   const isUnproven = baseline?.sent.covered.history && baseline.sent.basis !== 'written';
   // Looking for media takes a pass over the history, so only a miss does it.
-  const mayBeMedia = isUnproven && isMiss(judge(usage, expected, traits.minTokens)) && holdsMedia(prompt);
+  const mayBeMedia = isUnproven && isMiss(judge(usage, expected, traits.minTokens)) && hasMedia();
   return mayBeMedia ? expectRead(sent, withoutHistory(baseline), traits) : expected;
 }
 
@@ -188,7 +193,9 @@ export function assess(lookup: Lookup, prompt: Prompt, plan: Plan, shadows: Shad
   const { facts } = input.agent.stats;
   // A sum over several passes is not the size of the prompt.
   const sized = (passes?.kind ?? 'first') === 'first' ? usage : undefined;
-  const count = sized && countOf(lookup, prompt, plan, sized);
+  let media: boolean | undefined;
+  const hasMedia = (): boolean => (media ??= holdsMedia(prompt, input));
+  const count = sized && countOf(lookup, plan, sized, hasMedia);
   const error = count && count.counted / (count.tools + count.text);
   const sent = describeSent(lookup, prompt, plan, shadows.shapes.sent.key, sized, error ?? 1, servedBy);
   const baseline = baselineOf(lookup, sent);
@@ -197,7 +204,7 @@ export function assess(lookup: Lookup, prompt: Prompt, plan: Plan, shadows: Shad
     roundingTokens: roundingOf(capabilities, usage?.cached ?? 0, prompt.coverage.history && usage?.written === 0),
     staticWarm: shadows.shapes.sent.staticIdleMs < capabilities.ttlMs,
   };
-  const expected = expectationOf(lookup, prompt, reply, sent, baseline, traits);
+  const expected = expectationOf(lookup, hasMedia, reply, sent, baseline, traits);
   // The provider compacted a history that the app still sends whole, so comparing the two prompts would not show it.
   const compacted =
     passes?.kind === 'compacted' || (input.previous?.firstEdit === undefined && isNewlyCompacted(input));
@@ -226,6 +233,7 @@ export function assess(lookup: Lookup, prompt: Prompt, plan: Plan, shadows: Shad
     expected,
     outcome,
     lenient,
+    media,
     shadows,
     staticWarmNow: idleMsOf(input, sent.key) < capabilities.ttlMs,
     estimate,

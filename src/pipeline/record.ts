@@ -111,8 +111,9 @@ function updateAgent(
   };
   const { catalogue, lists } = agent.value;
   const entry = state.agents.update(agent, update);
-  // Replicas must agree on the pin, and on the lending lists that are warm.
-  const isNews = entry.value.catalogue !== catalogue || (entry.value.lists !== lists && plan.lent.length > 0);
+  // Replicas must agree on the pin, and on the lending lists that are warm. A name's third definition changes neither.
+  const isNews =
+    entry.value.catalogue.length !== catalogue.length || (entry.value.lists !== lists && plan.lent.length > 0);
   // Replicas must share losses at once, or each would spend the whole loss budget by itself.
   const isLosing = costs.loss > 0 && input.agent.stats.budget.loss > costs.write;
   if (mayBeLost || isNews || isLosing) writes.push(state.agents.flushOne(entry));

@@ -129,6 +129,7 @@ export function turnOf(
       items: parts.items,
       restated: lookup.restated,
       bytes: historyBytes(prompt),
+      media: prompt.parent === undefined ? assessment.media : undefined,
     },
     reply: parts.reply,
     tools: toolsAfter(lookup, prompt, plan, parts),

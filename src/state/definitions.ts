@@ -112,9 +112,9 @@ export class Definitions {
 
   saveList(saving: Saving, list: ToolList): void {
     const byteHashes = (): string => list.tools.map(({ byteHash }) => byteHash).join(' ');
-    if (list.tools.length === 0 || !this.save(saving, keys.list(list.id), byteHashes, list.id)) return;
-    this.#lists.set(list.id, list);
-    this.saveTools(saving, list.tools);
+    if (list.tools.length === 0) return;
+    if (!this.#lists.get(list.id)) this.#lists.set(list.id, list);
+    if (this.save(saving, keys.list(list.id), byteHashes, list.id)) this.saveTools(saving, list.tools);
   }
 
   saveTools(saving: Saving, tools: Iterable<Tool>): void {

@@ -1,4 +1,4 @@
-import { decodeBytes, encodeBytes, Json } from '../../base/json/scan.ts';
+import { decodeBytes, encodeBytes, Json, watchedIn } from '../../base/json/scan.ts';
 import { countOf, fieldsOf, textOf, type Fields } from '../../base/json/values.ts';
 import { DEFAULT_LANE, type AppFrame, type SocketFormat, type SocketEvent, type Steering } from '../socket.ts';
 import { errorFields } from './errors.ts';
@@ -8,6 +8,10 @@ const STREAM_ID = /^[\w.-]{1,256}$/;
 /** The provider refuses a bad `stream_id` without echoing it, so all such requests share one lane. */
 const BAD_LANE = ' ';
 const ENVELOPE = ['type', 'stream_id', 'previous_response_id', 'response_id', 'store'];
+const EVENT_ENVELOPE = ['type', 'stream_id', 'error', 'code', 'status', 'response_id', 'steer'];
+const ID = ['id'];
+/** Characters. A shorter event is parsed sooner than it is scanned. */
+const LONG_EVENT = 1024;
 
 const KINDS = new Map<unknown, SocketEvent['kind']>([
   ['response.queued', 'opening'],
@@ -40,19 +44,23 @@ function parse(text: string): Fields {
   }
 }
 
-/** A frame that the scanner turns down, as for a repeated member, may still get a response, and so needs its lane. */
-function envelopeOf(bytes: Buffer): Fields {
+/**
+ * Reads only these members, since a frame or an event may repeat all the tools. One that the scanner turns down, as for
+ * a repeated member, may still get a response, and so needs its lane.
+ */
+function membersOf(json: Json, keys: readonly string[]): Fields {
   try {
-    const json = new Json(bytes);
-    const root = json.root();
-    return Object.fromEntries(ENVELOPE.map((key) => [key, json.parse(root.get(key))]));
+    const root = json.root(ID);
+    const fields: Fields = { response: { id: json.parse(watchedIn(root.get('response'), 'id')) } };
+    for (const key of keys) fields[key] = json.string(root.get(key)) ?? json.parse(root.get(key));
+    return fields;
   } catch {
-    return parse(bytes.toString('latin1'));
+    return parse(json.text);
   }
 }
 
 function readFrame(bytes: Buffer): AppFrame {
-  const { type, stream_id, previous_response_id, response_id, store } = envelopeOf(bytes);
+  const { type, stream_id, previous_response_id, response_id, store } = membersOf(new Json(bytes), ENVELOPE);
   const parent = textOf(previous_response_id);
   if (type === 'response.steer') return { kind: 'steer', target: parent };
   if (type === 'response.inject') return { kind: 'inject', target: textOf(response_id) };
@@ -64,7 +72,7 @@ function readFrame(bytes: Buffer): AppFrame {
 }
 
 function readEvent(data: string): SocketEvent {
-  const event = parse(data);
+  const event = data.length < LONG_EVENT ? parse(data) : membersOf(new Json(data), EVENT_ENVELOPE);
   const lane = laneOf(event.stream_id);
   if (event.type === 'error') {
     const code = fieldsOf(event.error).code ?? event.code;

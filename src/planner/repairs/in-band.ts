@@ -9,47 +9,63 @@ import {
   type Reason,
   type Unsupported,
 } from '../../domain/plan.ts';
-import type { Tool, ToolList } from '../../domain/tool.ts';
+import { covers, NO_TOOLS, type Tool, toolList, type ToolList } from '../../domain/tool.ts';
 import { carriesOwnChanges, isNewlyCompacted, mayForceUnderReasoning } from '../binding.ts';
 
-/** Each tool that the model has seen defined, by name. */
-type ToolStates = Map<string, { tool: Tool; offered: boolean }>;
+/** The tools that the model has seen defined: those of a list, with what changes have done to it. */
+interface ToolStates {
+  readonly list: ToolList;
+  /** The latest definition of each name that was added. */
+  readonly added: Map<string, Tool>;
+  readonly removed: Set<string>;
+  /** A removed tool must be defined again. */
+  readonly forgets: boolean;
+}
 
 /** Where each tool stands after the changes that the model still sees. A compaction sums up those before it. */
 function toolStates(input: PlanInput, list: ToolList, changes: readonly Change[]): ToolStates {
-  const { compaction, forgetsRemovedTools } = input.prompt;
-  const tools: ToolStates = new Map(list.tools.map((tool) => [tool.name, { tool, offered: true }]));
-  const offer = (name: string, offered: boolean): void => {
-    const entry = tools.get(name);
-    if (!offered && forgetsRemovedTools) tools.delete(name);
-    else if (entry) entry.offered = offered;
-  };
+  const { compaction, forgetsRemovedTools: forgets = false } = input.prompt;
+  const [added, removed] = [new Map<string, Tool>(), new Set<string>()];
   const carried = carriesOwnChanges(input) ? compaction?.carried : undefined;
-  for (const tool of carried?.added ?? []) tools.set(tool.name, { tool, offered: true });
-  for (const name of carried?.removed ?? []) offer(name, false);
-  for (const { at, added, returned, removed } of changes) {
-    if (compaction && at <= compaction.index) continue;
-    for (const tool of added) tools.set(tool.name, { tool, offered: true });
-    for (const { name } of returned) offer(name, true);
-    for (const { name } of removed) offer(name, false);
+  for (const tool of carried?.added ?? []) added.set(tool.name, tool);
+  for (const name of carried?.removed ?? []) removed.add(name);
+  for (const change of changes) {
+    if (compaction && change.at <= compaction.index) continue;
+    for (const tool of change.added) {
+      added.set(tool.name, tool);
+      removed.delete(tool.name);
+    }
+    if (!forgets) for (const { name } of change.returned) removed.delete(name);
+    for (const { name } of change.removed) removed.add(name);
   }
-  return tools;
+  return { list, added, removed, forgets };
+}
+
+function definitionOf({ list, added, removed, forgets }: ToolStates, name: string): Tool | undefined {
+  return forgets && removed.has(name) ? undefined : (added.get(name) ?? list.byName.get(name));
+}
+
+/** The latest definition of each name, also of those that were removed. */
+function definitions({ list, added }: ToolStates): readonly Tool[] {
+  return added.size === 0 ? list.tools : [...new Map([...list.byName, ...added]).values()];
 }
 
 /** The change that leaves exactly `wanted` on offer, if one is needed. */
-function changeTo(tools: ToolStates, wanted: readonly Tool[]): Omit<Change, 'at'> | undefined {
-  const names = new Set(wanted.map(({ name }) => name));
-  const isDefined = (tool: Tool): boolean => tools.get(tool.name)?.tool.id === tool.id;
-  const added = wanted.filter((tool) => !isDefined(tool));
-  const returned = wanted.filter((tool) => isDefined(tool) && !tools.get(tool.name)?.offered);
-  const removed = [...tools.values()].flatMap(({ tool, offered }) => (offered && !names.has(tool.name) ? tool : []));
+function changeTo(tools: ToolStates, wanted: ToolList): Omit<Change, 'at'> | undefined {
+  const added: Tool[] = [];
+  const returned: Tool[] = [];
+  for (const tool of wanted.tools) {
+    if (definitionOf(tools, tool.name)?.id !== tool.id) added.push(tool);
+    else if (tools.removed.has(tool.name)) returned.push(tool);
+  }
+  const removed = definitions(tools).filter(({ name }) => !wanted.byName.has(name) && !tools.removed.has(name));
   return added.length + returned.length + removed.length > 0 ? { added, returned, removed } : undefined;
 }
 
-/** Whether one name has two definitions, which a reference cannot tell apart. */
-function redefines(tools: readonly Tool[]): boolean {
-  const ids = new Map(tools.map(({ name, id }) => [name, id]));
-  return tools.some(({ name, id }) => ids.get(name) !== id);
+/** Whether `added` gives a name a second definition, which a reference cannot tell from the first. */
+function redefines({ byName }: ToolList, added: readonly Tool[]): boolean {
+  const ids = new Map(added.map(({ name, id }) => [name, id]));
+  return added.some(({ name, id }) => ids.get(name) !== id || (byName.get(name)?.id ?? id) !== id);
 }
 
 function withChanges(list: ToolList, changes: readonly Change[]): Layout {
@@ -75,7 +91,8 @@ export function placeChanges(input: PlanInput, previous: Previous, layout: Layou
   if (stale === -1) return layout;
 
   const kept = changes.slice(0, stale);
-  const offered = [...toolStates(input, list, changes).values()].flatMap(({ tool, offered }) => (offered ? tool : []));
+  const last = toolStates(input, list, changes);
+  const offered = toolList(definitions(last).filter(({ name }) => !last.removed.has(name)));
   const net = changeTo(toolStates(input, list, kept), offered);
   for (let at = Math.min(edge, changes[stale]!.at); net && at < (prompt.changeAt ?? 0); at++) {
     if (at > (kept.at(-1)?.at ?? 0) && prompt.takesChangeAt?.(at)) return withChanges(list, [...kept, { at, ...net }]);
@@ -97,9 +114,11 @@ function placeForChange({ prompt, previous, model }: PlanInput): number | undefi
 /** The layout of a shadow policy, whose changes are not stored: one change that stands for all of them. */
 export function summedLayout(input: PlanInput, previous: Previous, { list, tokens }: Omit<Layout, 'changes'>): Layout {
   if (tokens <= list.tokens) return { list, tokens, changes: [] };
-  const defined = changeTo(toolStates(input, list, []), [...list.tools, ...previous.owned.tools]);
+  const { owned, declared = NO_TOOLS } = previous;
+  const all = covers(list, owned) ? list : toolList([...list.tools, ...owned.tools]);
+  const defined = changeTo(toolStates(input, list, []), all);
   const changes = defined ? [{ at: Infinity, ...defined }] : [];
-  const offered = changeTo(toolStates(input, list, changes), previous.declared?.tools ?? []);
+  const offered = changeTo(toolStates(input, list, changes), declared);
   return { list, tokens, changes: offered ? [...changes, { at: Infinity, ...offered }] : changes };
 }
 
@@ -109,7 +128,7 @@ export function changeInBand(input: PlanInput, layout: Layout, reason: Reason): 
   const { list } = layout;
   const { tools: declared, choice } = prompt;
   const tools = toolStates(input, list, layout.changes);
-  const change = changeTo(tools, declared.tools);
+  const change = changeTo(tools, declared);
   const carries = carriesOwnChanges(input);
   // Anthropic caches nothing of an inline definition unless the list has a tool.
   if (list.tools.length === 0 || (!change && !carries && layout.changes.length === 0)) return undefined;
@@ -118,21 +137,19 @@ export function changeInBand(input: PlanInput, layout: Layout, reason: Reason): 
     return 'no-place-for-change';
   }
   if (model.capabilities.inBand === 'add') {
-    const onlyAdds = !change || (change.removed.length === 0 && !change.added.some(({ name }) => tools.has(name)));
+    const onlyAdds =
+      !change || (change.removed.length === 0 && !change.added.some(({ name }) => definitionOf(tools, name)));
     const forcesAdded = choice.kind === 'named' && choice.names.some((name) => !list.byName.has(name));
     if (!onlyAdds || forcesAdded) return undefined;
     if (change && mayForceUnderReasoning(input)) return 'bound-thinking';
   }
 
-  const defined = [
-    ...list.tools,
-    ...layout.changes.flatMap(({ added }) => added),
-    ...[...tools.values()].map(({ tool }) => tool),
-  ];
-  if (model.capabilities.changesByReference && redefines([...defined, ...(change?.added ?? [])])) {
+  const added = [...layout.changes.flatMap((each) => each.added), ...tools.added.values()];
+  if (model.capabilities.changesByReference && redefines(list, [...added, ...(change?.added ?? [])])) {
     return 'edited-tool';
   }
-  const lent = new Map(defined.filter(({ name }) => !declared.byName.has(name)).map((tool) => [tool.name, tool]));
+  const isLent = ({ name }: Tool): boolean => !declared.byName.has(name);
+  const lent = new Map([...list.tools.filter(isLent), ...added.filter(isLent)].map((tool) => [tool.name, tool]));
   return {
     ...ownPlan(declared, reason),
     repairs: ['in-band'],
