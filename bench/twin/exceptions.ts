@@ -179,6 +179,15 @@ export const EXCEPTIONS: Exception[] = [
       what === 'too long' && scenario.habits.link !== undefined && lineOf(step, steps, scenario).some(hasNotes),
   },
   {
+    name: 'reasoning under notes of stable instructions is dropped when the app turns on a compaction that would drop them',
+    kind: 'limit',
+    covers: ({ check, step }, steps, scenario) =>
+      check === 'reasoning' &&
+      step.turn.compact === 'and answer' &&
+      !hasNotes(step) &&
+      lineOf(step, steps, scenario).some(hasNotes),
+  },
+  {
     name: 'a user whose scripted opening toolpin has no record of is taken for another who said the same',
     kind: 'limit',
     covers: ({ what, step }, steps, scenario) =>
