@@ -1,12 +1,15 @@
 import { contestedNames, pinEntries } from '../domain/catalogue.ts';
 import type { PlanInput } from '../domain/lookup.ts';
 import type { Layout, Reason } from '../domain/plan.ts';
-import { covers, grow, holds, keepsPropertyOrder, lentBy, type Tool, type ToolList } from '../domain/tool.ts';
+import { covers, grow, holds, keepsPropertyOrder, lentBy, type Tool, type ToolList, toolList } from '../domain/tool.ts';
 import { isBoundToLayout, wouldBeRefused } from './binding.ts';
 import { mayLend, overCap } from './lending.ts';
 import { savingByKeeping } from './owned.ts';
 import { previousTtlMs } from './pricing.ts';
 import { meansPropertyOrder } from './repairs/order.ts';
+
+/** Each tool that is left out about doubles the number of lists, and with more than this they seldom recur. A guess. */
+const MAX_TRIMMED = 8;
 
 /** Tools to send in place of the app's. */
 export interface Candidate {
@@ -22,6 +25,25 @@ export interface Candidate {
 
 function headOnly(list: ToolList): Layout {
   return { list, changes: [], tokens: list.tokens };
+}
+
+/**
+ * A list that lends too much, less as few of its largest lent tools as the cap requires. Requests that lack the same
+ * large tools get the same list, so a few cached lists serve them all. `undefined` if the list fits, or too many must go.
+ */
+function trimmedToCap(input: PlanInput, list: ToolList): ToolList | undefined {
+  if (overCap(input, list.tools.length, list.tokens) !== 'over-cap') return undefined;
+  const dropped = new Set<Tool>();
+  let { tokens } = list;
+  const largestFirst = lentBy(list, input.prompt.tools).sort((a, b) => b.tokens - a.tokens);
+  for (const tool of largestFirst.slice(0, MAX_TRIMMED)) {
+    dropped.add(tool);
+    tokens -= tool.tokens;
+    if (!overCap(input, list.tools.length - dropped.size, tokens)) {
+      return toolList(list.tools.filter((each) => !dropped.has(each)));
+    }
+  }
+  return undefined;
 }
 
 /** Which lists can stand in for the app's as they are, and how to grow one until it can. */
@@ -88,7 +110,10 @@ export function* candidates(input: PlanInput, layout: Layout | undefined): Gener
     // A start that has another warm list to read gains from the pin only on later turns.
     const overKeeping = gains.pinLater - Math.max(0, gains.kept);
     const worth = !previous && recent.some(serves) ? Math.min(pinWorth, overKeeping) : pinWorth;
-    yield { layout: headOnly(grown(pin)), reason: 'pin', worth };
+    const whole = grown(pin);
+    yield { layout: headOnly(whole), reason: 'pin', worth };
+    const trimmed = trimmedToCap(input, whole);
+    if (trimmed) yield { layout: headOnly(grown(trimmed.tools)), reason: 'pin', worth };
   }
   if (previous) {
     const list = grown(previous.owned.tools);

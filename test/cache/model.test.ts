@@ -75,13 +75,14 @@ for (const [longTtl, pings, reach, sparedAfter10] of [
   );
 }
 
-t.test('two counts tell the scale of tools from that of text', async (t) => {
+t.test('counts tell the scale of tools from that of text', async (t) => {
   let scales = unsureScales();
-  for (const [tools, text] of [
+  const prompts = [
     [2000, 2000],
     [1000, 2000],
     [3000, 500],
-  ]) {
+  ];
+  for (const [tools, text] of Array.from({ length: 5 }, () => prompts).flat()) {
     const counted = tools * 1.3 + text * 0.9;
     scales = learnScales(scales, { tools: tools * scales.tools, text: text * scales.text, history: 0, counted });
   }
@@ -89,4 +90,17 @@ t.test('two counts tell the scale of tools from that of text', async (t) => {
     [scales.tools, scales.text].map((scale) => scale.toFixed(1)),
     ['1.3', '0.9'],
   );
+});
+
+t.test('long lists that differ in density leave the scale of a short text alone', async (t) => {
+  let scales = unsureScales();
+  for (const [tools, density] of [
+    [2500, 0.9],
+    [6000, 1.1],
+    [9000, 1.15],
+  ]) {
+    const counted = tools * density + 1200;
+    scales = learnScales(scales, { tools: tools * scales.tools, text: 1200 * scales.text, history: 0, counted });
+  }
+  t.ok(Math.abs(scales.text - 1) < 0.15, `the scale of text is ${scales.text}`);
 });

@@ -1,4 +1,4 @@
-// Builds a plan's input by hand. A tool is a letter, and has 1,000 tokens.
+// Builds a plan's input by hand. A tool is a letter, and has 1,000 tokens, or 4,000 if it is a capital.
 import { MINUTE } from '../../src/base/clock.ts';
 import { prefixKey } from '../../src/cache/model.ts';
 import { policyOf } from '../../src/config/file.ts';
@@ -20,7 +20,7 @@ function tool(name: string) {
     propertyOrderHash: name,
     byteHash: name,
     bytes: 4000,
-    tokens: 1000,
+    tokens: name === name.toLowerCase() ? 1000 : 4000,
     text: '{}',
     maskEntry: '{}',
   };

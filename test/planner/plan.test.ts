@@ -8,6 +8,10 @@ const TENANT = { permissions: { sharing: true } };
 const DROP = { before: 'abc', tools: 'ab' };
 const CLAUDE = { model: 'claude-opus-5' };
 const BOUND = { model: 'claude-opus-5-6' };
+const capped = (maxLentTokens, maxLentTools = 64) => ({
+  permissions: { sharing: true, maxLentTokens, maxLentTools },
+  gains: { pin: 50_000 },
+});
 const OVER_BUDGET = { budget: { loss: 30_000, unexplained: 0, write: 10_000 } };
 const SCOPE_OVER_BUDGET = { loss: { at: 0, writes: 3 } };
 const ADD_BOUND = { before: 'ab', tools: 'abc', model: 'gpt-6.2-sol', prompt: { holdsReasoning: () => true } };
@@ -53,6 +57,12 @@ const TOOLS: [string, Case, string][] = [
   ['the conversation is over its own', { ...DROP, limits: { departed: true, loss: 40_000 } }, ' ab not-paying'],
   ['a cold pin that has shown no gain', { tools: 'ab', pin: 'abcd', ...TENANT }, ' ab not-cheaper'],
   ['a cold pin that has', { tools: 'ab', pin: 'abcd', gains: { pin: 3000 }, ...TENANT }, 'mask abcd pin'],
+  ['a pin over the cap loses its largest tool', { tools: 'ab', pin: 'abcXd', ...capped(5000) }, 'mask abcd pin'],
+  ['but never one that the app declares', { tools: 'aX', pin: 'aXbYc', ...capped(5000) }, 'mask aXbc pin'],
+  ['and no more than it must', { tools: 'a', pin: 'aXbYc', ...capped(8000) }, 'mask abYc pin'],
+  ['a pin over the cap on tools', { tools: 'ab', pin: 'abcXd', ...capped(10_000, 2) }, 'mask abcd pin'],
+  ['a pin far over the cap', { tools: 'ab', pin: 'abcdefghijklmn', ...capped(3000) }, ' ab over-cap'],
+  ['a shortened pin that has shown no gain', { tools: 'ab', pin: 'abcXd', ...capped(5000), gains: {} }, ' ab over-cap'],
   ['a warm pin', { tools: 'ab', pin: 'abcd', warm: 'abcd', ...TENANT }, 'mask abcd pin'],
   ['a warm pin with no tenant', { tools: 'ab', pin: 'abcd', warm: 'abcd' }, ' ab no-tenant'],
   [
