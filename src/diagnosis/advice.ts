@@ -65,12 +65,15 @@ function toolpinAdvice({ reason, mode, holdout, tenant, bill }: Report, miss: Mi
 }
 
 /** Names the repair that would have prevented a miss, and how to have it act. */
-function repairAdvice({ mode }: Report, { repair, line }: NonNullable<Miss['preventedBy']>): string {
+function repairAdvice({ mode, start, miss }: Report, { repair, line }: NonNullable<Miss['preventedBy']>): string {
   const steps = [
     mode === 'observe' && 'leave observe mode',
     line && (isVariable(line) ? `start toolpin with ${line}` : `put "${line}" in toolpin's config file`),
   ];
-  return `The ${repair} repair would have prevented this miss: ${steps.filter(Boolean).join(', and ')}.`;
+  // Checksums cannot show that words were cut from a line, and then the app's own prompt goes out.
+  const mayBeCut = repair === 'stabilize_instructions' && !start && miss?.changes?.instructions?.kind === 'text';
+  const unless = mayBeCut ? ', unless the change only removed words' : '';
+  return `The ${repair} repair would have prevented this miss${unless}: ${steps.filter(Boolean).join(', and ')}.`;
 }
 
 /** For someone who runs a coding agent, and cannot change its requests. */

@@ -1,6 +1,13 @@
 // Gives a miss its cause and its cost, and says whether it is part of a deploy.
-import { BENIGN_CAUSES, explainChange, explainUnchanged, type Explanation } from '../diagnosis/cause.ts';
+import {
+  BENIGN_CAUSES,
+  type Comparison,
+  explainChange,
+  explainUnchanged,
+  type Explanation,
+} from '../diagnosis/cause.ts';
 import { beginningsOf } from '../diagnosis/first-message.ts';
+import { areUnrelated, sketchOf } from '../diagnosis/likeness.ts';
 import { isMiss, staticTokens } from '../diagnosis/outcome.ts';
 import { isRollout, ROLLOUT_MS, versionOf } from '../diagnosis/rollout.ts';
 import { isOn, lineFor, tenantToName } from '../domain/repairs.ts';
@@ -26,7 +33,12 @@ function missOf(
   const units = tokens * ((usage.written > 0 ? write : input) - read);
   const price = tariff?.(usage.input).input;
   const { policy, tenant } = caller;
-  const repair = preventingRepair(lookup.input, assessment.shadows, assessment.estimate, { cause, place, tokens });
+  const repair = preventingRepair(lookup.input, assessment.shadows, assessment.estimate, {
+    cause,
+    place,
+    changes,
+    tokens,
+  });
   return {
     cause,
     place,
@@ -82,6 +94,22 @@ function unreadBeginning(
   return tokens >= minTokens ? tokens : 0;
 }
 
+/**
+ * Whether a start's instructions are no version of any that its agent has lately sent. Prompts that share their tools
+ * count as one agent, so its last start may be another prompt's.
+ */
+function isNewPrompt({ state: { sightings }, lookup }: Answered, agent: string, { before, now }: Comparison): boolean {
+  const { previous, now: at } = lookup.input;
+  if (previous || !before.instructions || !now.instructions) return false;
+  if (!areUnrelated(before.instructions, now.instructions)) return false;
+  const keyOf = (value: number): string => `${agent} says ${value}`;
+  const [old, current] = [sketchOf(before.instructions).map(keyOf), sketchOf(now.instructions).map(keyOf)];
+  const isKnown = current.some((key) => at - (sightings.get(key)?.last ?? -Infinity) < now.sent.ttlMs);
+  for (const key of old) sightings.set(key, { first: before.sent.at, last: before.sent.at });
+  for (const key of current) sightings.set(key, { first: at, last: at });
+  return !isKnown;
+}
+
 export async function explainOutcome(answered: Answered): Promise<Findings> {
   const { state, scope, lookup, prompt, assessment, reply } = answered;
   const { size, midway, now } = lookup.input;
@@ -105,6 +133,7 @@ export async function explainOutcome(answered: Answered): Promise<Findings> {
   }
 
   const unwarm = { outcome, warm: false, rollout: false, expectedTokens: 0, miss: undefined };
+  if (comparison && isNewPrompt(answered, agent, comparison)) return { ...unwarm, outcome: 'cold' };
   if (outcome === 'hit') {
     const uncached = Math.round(size.uncached);
     const miss =

@@ -59,16 +59,18 @@ export function preventingRepair(
   input: PlanInput,
   { shapes }: Shadows,
   estimate: Estimate,
-  { cause, place, tokens }: Pick<Miss, 'cause' | 'place' | 'tokens'>,
+  { cause, place, changes, tokens }: Pick<Miss, 'cause' | 'place' | 'changes' | 'tokens'>,
 ): SavingKind | undefined {
   const { permissions, prompt } = input;
   if (permissions.holdout) return undefined;
   const missed = { input, shapes, estimate, tokens };
+  // A removed line is repaired only where it already had a placeholder, which turning the repair on may not give it.
+  const isReworded = cause === 'instructions_changed' && changes?.instructions?.kind !== 'line_removed';
   // The hour comes before pings, which spend money while the user is away.
   const candidates: [SavingKind, prevents: () => boolean][] = [
     ['long_ttl', () => cause === 'expired' && outlasts(missed, 'longTtl')],
     ['keep_warm', () => cause === 'expired' && outlasts(missed, 'pings')],
-    ['stabilize_instructions', () => cause === 'instructions_changed' && readsWith(missed, shapes.instructions)],
+    ['stabilize_instructions', () => isReworded && readsWith(missed, shapes.instructions)],
     [
       'share_cache_key',
       () => cause === 'setting_changed' && place === prompt.cacheKeySetting && readsWith(missed, shapes.cacheKey),

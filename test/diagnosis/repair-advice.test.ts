@@ -35,6 +35,8 @@ const ownKeys: App = ({ talk }) => ({ extra: { prompt_cache_key: `user-${talk}` 
 const stamped =
   (model): App =>
   ({ n }) => ({ model, system: `It is 09:${10 + n}.` });
+const STEPS = ['Greet.', 'Ask for the order.', 'Look it up.', 'Offer a refund.', 'Say goodbye.'];
+const shrinking: App = ({ turn }) => ({ system: ['You run a shop.', 'Be brief.', ...STEPS.slice(turn)].join('\n') });
 const OPTED_OUT = 'long_ttl: off\ntenants: { shop: { keep_warm: off } }';
 
 /** The advice, the config, the app, and its conversations and turns. */
@@ -85,6 +87,20 @@ t.test('once toolpin asks for the hour, nothing is left to do', async (t) => {
   t.equal(last.outcome, 'hit');
 });
 
+t.test('the advice says that it cannot tell whether words were only removed', async (t) => {
+  const { advice } = await play(
+    '',
+    ({ n }) => ({ system: `Never refund an order${n < 2 ? ' or a fee' : ''}.` }),
+    [1, 3],
+  );
+  t.match(advice, [/would have prevented this miss, unless the change only removed words: start toolpin/]);
+});
+
+t.test("stable instructions write a head that has shown its worth, though the app's own is warm", async (t) => {
+  const { last } = await play('stabilize_instructions: on', shrinking, [6, 5]);
+  t.match(last, { outcome: 'hit', repairs: ['markers', 'stabilize_instructions'] });
+});
+
 const edited = (n) => TOOLS.with(0, { ...TOOLS[0]!, description: `Version ${n}.` });
 const UNHELPED: [string, string, App, number[], object?][] = [
   ['a pause of twenty hours', 'long_ttl: off', pausing(CLAUDE, 1200), [1, 4]],
@@ -93,6 +109,7 @@ const UNHELPED: [string, string, App, number[], object?][] = [
   ['a tool that changed in the pause', '', ({ n }) => ({ pauseMs: 40 * MINUTE, tools: edited(n) }), [1, 4]],
   ['a model that takes no later system message', '', stamped('claude-sonnet-4-6'), [1, 5]],
   ['instructions that are rewritten', '', ({ n }) => ({ system: `Version ${n} of a rule.\n`.repeat(300) }), [1, 4]],
+  ['lines that are removed one by one', '', shrinking, [4, 5]],
   ['the holdout', 'holdout_percent: 100', pausing('gpt-5.6-luna', 40), [1, 4]],
   [
     'one pause in many brief conversations',

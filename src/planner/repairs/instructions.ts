@@ -21,16 +21,20 @@ function isDeadChain({ prompt, previous, model }: PlanInput): boolean {
   return hasStopped || (limits.loss ?? 0) > OWN_BUDGET * sent.tokens * model.rates.write;
 }
 
-/** Whether the repair is cheaper. Placeholders save only on later requests, so their own tokens are not counted. */
+/**
+ * Whether the repair is cheaper. Placeholders save only on later requests, so their own tokens are not counted, and
+ * what they would have saved so far may pay for writing a new head.
+ */
 function pays(input: PlanInput, plan: Plan, stable: StableInstructions): boolean {
-  const { model, size, previous, permissions } = input;
+  const { model, size, previous, permissions, agent } = input;
   if (permissions.mode === 'always') return true;
   const own = { ...plan, ...previous?.layout };
   const moved = { ...own, instructions: stable };
   if (promptTokens(input, moved) < model.capabilities.minTokens) return false;
   const invests = stable.hasPlaceholders && !isLosing(input);
   const added = Math.abs(addedTokens(stable, size.instructions)) + stable.uncachedTokens;
-  return price(input, moved) < price(input, own) + (invests ? added * model.rates.writeLong : 0);
+  const worth = added * model.rates.writeLong + Math.max(0, agent.stats.gains.instructions);
+  return price(input, moved) < price(input, own) + (invests ? worth : 0);
 }
 
 export function stabilizeInstructions(input: PlanInput, plan: Plan): Plan {
