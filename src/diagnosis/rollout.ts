@@ -73,7 +73,8 @@ export function isRollout({ cause, place }: Explanation, evidence: RolloutEviden
   // It went back to a version that it had before, as between the replicas of a rolling deploy.
   if (after.shifts === undefined) return true;
   if (after.shifts > MAX_SHIFTS) return false;
-  if (firstSeenAt === undefined) return isWarmNow;
+  // Under a cache key of its own, a conversation finds no version warm.
+  if (firstSeenAt === undefined) return isWarmNow || startsSo;
   // A conversation that began after a deploy is on the new version from its start.
   return (after.began ?? 0) <= firstSeenAt + (startsSo ? ROLLOUT_MS : 0);
 }

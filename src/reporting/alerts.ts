@@ -5,6 +5,7 @@ import { printable } from '../base/text.ts';
 import type { Report } from '../domain/report.ts';
 import type { Store } from '../store/store.ts';
 import { BACKGROUND_MS, within } from '../store/time-budget.ts';
+import { TO_FIRE } from './detector.ts';
 import { tenantOf } from './journal/entries.ts';
 import { MAX_FIRING, type Purge, recentAlerts, recentPurges } from './journal/recent.ts';
 import { changePath, isLater, listAlert, purgePaths } from './path-records.ts';
@@ -151,16 +152,19 @@ export class Alerts {
     const miss = avoidableMiss(report);
     const before = window.samples.findLast(isWarm) ?? sample;
     addToWindow(window, sample, miss, firing ? Date.parse(state.alert!.since) : Infinity);
-    if (!isWarm(sample)) return;
+    // Waste is found at a miss, or once it has gone on for long enough after one.
+    const mayBeWaste = miss !== undefined || window.samples.at(-1 - TO_FIRE.spread)?.cause !== undefined;
+    const isNew = mayBeWaste && !firing && newFault({ ...state, windows: [window] }, sample.at) !== undefined;
+    if (!isWarm(sample) && !isNew) return;
     state.wasHealthy ||= looksHealthy(window.samples);
 
     // One stray miss can wait. Two collapses in a row, or two hits during one, may be what another replica needs.
     const collapsing = firing && state.alert!.name === 'cache_collapse';
     const turning = isCollapse(sample) !== collapsing && isCollapse(before) === isCollapse(sample);
-    const urgent = turning || (miss && !firing && newFault({ ...state, windows: [window] }, sample.at) !== undefined);
+    const urgent = turning || isNew;
     if (urgent && this.#mayWriteNow(path)) return this.#share(path);
     const healthIsNews = !path.sharedHealth || sample.at - path.sharedAt > HEALTH_REFRESH_MS;
-    const news = firing || miss || path.sharedMiss || (healthIsNews && state.wasHealthy);
+    const news = firing || isNew || miss || path.sharedMiss || (healthIsNews && state.wasHealthy);
     if (news && this.#due.size < (firing || urgent ? 2 : 1) * MAX_PATHS) this.#due.add(path);
   }
 

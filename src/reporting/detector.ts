@@ -15,7 +15,7 @@ export interface Thresholds {
   readonly collapses: number;
   /** Of the input spend, for one cause. */
   readonly wastedShare: number;
-  /** How many misses of that cause, and over how many requests they must be spread. */
+  /** How many misses of that cause, and for how many requests it must have gone on. */
   readonly misses: number;
   readonly spread: number;
   /** The same count for `provider`, for each length of window. */
@@ -68,13 +68,24 @@ function sum(samples: readonly Sample[], key: 'spent' | 'lost'): number {
   return samples.reduce((total, sample) => total + (sample[key] ?? 0), 0);
 }
 
-/** A cause is judged from its first miss on, so that the healthy requests before a fault do not hide it. */
-function wasteOf(cause: Cause, window: Sample[], least: number, thresholds: Thresholds): Fault | undefined {
+/**
+ * A cause is judged from its first miss on, so that the healthy requests before a fault do not hide it. Only a hit of
+ * the same kind, start or turn, speaks against it: with a user's name in the prompt, every start misses and every turn
+ * hits. So it goes on until such a hit, and with none at all it needs one miss less. A deploy's first miss looks like
+ * any other, so beside a deploy it needs one more.
+ */
+function wasteOf(cause: Cause, window: Sample[], byChance: number, thresholds: Thresholds): Fault | undefined {
   const isIts = (sample: Sample): boolean => sample.cause === cause;
   const judged = window.slice(window.findIndex(isIts));
   const misses = judged.filter(isIts);
   const wastedShare = Math.min(1, sum(misses, 'lost') / sum(judged, 'spent'));
-  const goesOn = misses.length >= least && judged.findLastIndex(isIts) >= thresholds.spread;
+  const last = judged.findLastIndex(isIts);
+  const speaksAgainst = ({ outcome, start }: Sample): boolean => outcome === 'hit' && start === judged[last]!.start;
+  const stop = judged.findIndex((sample, index) => index > last && speaksAgainst(sample));
+  const named = thresholds.misses + (judged.some(({ rollout }) => rollout) ? 1 : judged.some(speaksAgainst) ? 0 : -1);
+  const goesOn =
+    misses.length >= (cause === 'provider' ? byChance : named) &&
+    (stop === -1 ? judged.length : stop) > thresholds.spread;
   return goesOn && wastedShare > thresholds.wastedShare
     ? { name: 'cache_waste', among: 'requests', wastedShare, judged, misses }
     : undefined;
@@ -85,7 +96,7 @@ export function findWaste(samples: readonly Sample[], thresholds: Thresholds): F
   for (const [requests, byChance] of thresholds.byChance) {
     const window = samples.slice(-requests);
     const faults = [...new Set(window.flatMap(({ cause }) => cause ?? []))].flatMap(
-      (cause) => wasteOf(cause, window, cause === 'provider' ? byChance : thresholds.misses, thresholds) ?? [],
+      (cause) => wasteOf(cause, window, byChance, thresholds) ?? [],
     );
     if (faults.length > 0) return faults.reduce((a, b) => (b.wastedShare! > a.wastedShare! ? b : a));
   }

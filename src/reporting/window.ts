@@ -22,6 +22,8 @@ export interface Sample extends Partial<AlertEvidence> {
   /** `cold` for any request that says nothing of the cache's health. */
   outcome: Outcome;
   start?: true | undefined;
+  /** It missed as part of a deploy. */
+  rollout?: true | undefined;
   /** What its input cost, and what of that was lost, in token units. */
   spent?: number;
   lost?: number;
@@ -78,6 +80,7 @@ export function sampleOf(report: Report): Sample | undefined {
     at,
     outcome: isTelling(report) ? outcome : 'cold',
     start: report.start || undefined,
+    rollout: report.rollout || undefined,
     spent: Math.round(report.units),
   };
   if (!miss) return sample;
@@ -125,18 +128,10 @@ export function snapshot(window: Window): Window {
   const samples = needed(window.samples);
   const keyOf = ({ outcome, cause, place }: Sample): string => `${outcome} ${cause} ${place}`;
   const latest = new Set(new Map(samples.map((sample) => [keyOf(sample), sample])).values());
-  const brief = ({ at, outcome, start, spent, lost, agent, rewritten, priced, cause, place }: Sample): Sample => ({
-    at,
-    outcome,
-    start,
-    spent,
-    lost,
-    agent,
-    rewritten,
-    priced,
-    cause,
-    place,
-  });
+  const brief = (sample: Sample): Sample => {
+    const { at, outcome, start, rollout, spent, lost, agent, rewritten, priced, cause, place } = sample;
+    return { at, outcome, start, rollout, spent, lost, agent, rewritten, priced, cause, place };
+  };
   return {
     ...window,
     samples: samples.map((sample) => (latest.has(sample) ? sample : brief(sample))),

@@ -35,6 +35,12 @@ for (const [name, cause, more, expected] of [
   ['a change that another conversation has made', 'instructions_changed', {}, true],
   ['the first to make it', 'instructions_changed', { firstSeenAt: undefined }, false],
   ['the first on this replica', 'instructions_changed', { firstSeenAt: undefined, isWarmNow: true }, true],
+  [
+    'the first, to a version that starts have',
+    'instructions_changed',
+    { firstSeenAt: undefined, startsSo: true },
+    true,
+  ],
   ['a third new version in a row', 'instructions_changed', { after: { began: 0, shifts: 3 } }, false],
   ['a return to an earlier version', 'tools_removed', { after: { began: 9 } }, true],
   ['a step that new conversations take too', 'tools_added', { after: { began: 9, shifts: 1 } }, false],

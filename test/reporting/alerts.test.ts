@@ -246,6 +246,31 @@ t.test('a small waste, or one burst, raises nothing', async (t) => {
   t.same(sent, []);
 });
 
+/** A capital is a miss: `S` at a start, `T` on a turn, and `R` in a rollout. `s` and `.` are a start and a turn that hit. */
+const LETTERS = {
+  S: collapse({ start: true }),
+  T: collapse(),
+  R: collapse({ rollout: true, units: 400 }),
+  s: hit({ start: true }),
+  '.': hit(),
+};
+for (const [name, letters, alertsAt] of [
+  ['starts that come in a wave, and all miss', 'S..S...SS', 11],
+  ['two starts of two', `S${'.'.repeat(20)}S`, 22],
+  ['a burst of starts, after which they hit', 'SSS.s', undefined],
+  ['two starts of three', 'S.....s.....S', undefined],
+  ['two turns of many', 'T...........T', undefined],
+  ['three deploys', 'TR.R....TRR.....SR', undefined],
+  ['a fault beside a deploy', 'TR...T....T....T', 16],
+] as const) {
+  t.test(`waste: ${name}`, async (t) => {
+    const { play, sent } = fleet();
+    await play(`s${letters.padEnd(60, '.')}`.split('').map((letter) => of('a', LETTERS[letter])));
+    const fired = sent.filter(({ event }) => event === 'fired').map(({ at }) => at);
+    t.same(fired, alertsAt ? [iso(alertsAt * SECOND)] : []);
+  });
+}
+
 t.test('waste that turns into a collapse escalates at once', async (t) => {
   const { play, sent, listed } = fleet();
   const cheap = of('a', missing({ dollars: 0.001 }));
