@@ -161,12 +161,6 @@ export const EXCEPTIONS: Exception[] = [
       }),
   },
   {
-    name: 'the cap goes by estimates, so lent tools much denser than the rest can pass it by a fifth',
-    kind: 'limit',
-    covers: ({ check, step }, _steps, scenario) =>
-      check === 'prompt' && scenario.habits.denseTools === true && addedTokens(step) <= 1.2 * capOf(scenario),
-  },
-  {
     name: 'a provider that refuses a rewrite costs an unstored chain its parent',
     kind: 'limit',
     covers: ({ what, step }, _steps, { habits }) =>

@@ -91,6 +91,11 @@ export function isSteady({ previous, prompt }: Pick<PlanInput, 'previous' | 'pro
   return previous?.turn.tools.declaredSet === prompt.tools.setHash;
 }
 
+/** Whether the provider holds this history, or may be about to. Nothing that toolpin puts in it can be taken out again. */
+export function mayChain({ prompt, agent }: Pick<PlanInput, 'prompt' | 'agent'>): boolean {
+  return prompt.parent !== undefined || prompt.isOnSocket === true || agent.stats.chains;
+}
+
 /** Whether toolpin may change this request in order to save. A retry after a withheld call is the app's own. */
 export function mayRepair({ permissions }: Pick<PlanInput, 'permissions'>): boolean {
   return !onlyObserves(permissions) && permissions.withheld === 0;

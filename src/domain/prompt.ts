@@ -59,6 +59,8 @@ export interface PromptRules {
   readonly markable: Breakpoints & { readonly room: number };
   /** The response or conversation whose history the provider holds. */
   readonly parent: string | undefined;
+  /** It came over WebSocket, where the next request usually goes on from it by id. */
+  readonly isOnSocket?: boolean;
   /** Set if the app manages its tools in a way that toolpin must leave alone. */
   readonly keepsOwnTools?: Unsupported | undefined;
   /** How many items would come before an in-band change made now, if one may go in. */

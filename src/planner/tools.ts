@@ -4,11 +4,14 @@ import { covers } from '../domain/tool.ts';
 import { carriesAppsChanges, isBoundToLayout, mayDepart, regainsReasoning } from './binding.ts';
 import { agentOverBudget, conversationOverBudget } from './budget.ts';
 import { type Candidate, candidates } from './candidates.ts';
-import { mayCarry, mechanismBlocked, overLimit } from './lending.ts';
+import { mayCarry, mechanismBlocked, overCap, overLimit } from './lending.ts';
 import { price } from './pricing.ts';
 import { changeInBand, placeChanges } from './repairs/in-band.ts';
 import { mask } from './repairs/mask.ts';
 import { keepOrder, reorder } from './repairs/order.ts';
+
+/** Estimated tokens per byte. Words and schemas stay under this, and codes and digits do not. */
+const USUAL_DENSITY = 0.3;
 
 /** Chooses the tools to send, and the repair that makes them mean the app's. */
 export function chooseTools(input: PlanInput): Plan {
@@ -100,7 +103,15 @@ export function planFor(input: PlanInput, { layout, inBand, reason }: Candidate)
   const blocked = mechanismBlocked(input, mechanism) ?? (mayDepart(input) ? undefined : 'bound-thinking');
   if (blocked) return blocked;
   const plan = mechanism === 'mask' ? mask(input, layout.list, reason) : changeInBand(input, layout, reason);
-  return typeof plan === 'object' && !mayCarry(input, plan) ? undefined : plan;
+  if (typeof plan !== 'object') return plan;
+  if (!mayCarry(input, plan)) return undefined;
+  return reason !== 'unchanged' && isTooDense(input, plan) ? 'over-cap' : plan;
+}
+
+/** Tokenizers differ most on codes and digits, so the cap counts twice what a lent tool has over the usual density. */
+function isTooDense(input: PlanInput, { lent, tokens }: Plan): boolean {
+  const doubt = lent.reduce((sum, tool) => sum + Math.max(0, tool.tokens - USUAL_DENSITY * tool.bytes), 0);
+  return doubt > 0 && overCap(input, input.prompt.tools.tools.length, tokens + doubt) !== undefined;
 }
 
 /** Whether other conversations of this agent declared tools that a tenant would let this one borrow. */

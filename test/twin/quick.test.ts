@@ -55,11 +55,24 @@ for (const [what, seed] of [
   ['whose own lists would have read the tools that they begin with', 805_081_406],
   ['that respells its tools on a dead cache', 639_131_347],
   ['whose users each look like an agent, on a dead cache', 555_586_699],
+  ['whose dropped tools are full of codes', 805_080_239],
+  ['that is lent such tools from its earlier turns', 639_129_585],
   ['that forces a new tool on gpt-6.2', 555_584_954],
   ['that adds a tool over WebSocket, and then goes on by id', 805_081_206],
 ] as const) {
   await t.test(`nor one ${what}`, async (t) => {
     const { failures, excepted } = await run([seed], toolpinWith({}));
+    t.same([...failures.keys(), ...Object.keys(excepted.counts)], []);
+  });
+}
+
+for (const [what, seed] of [
+  ["whose own words take fewer tokens than toolpin's notes", 432_650_844],
+  ['that changes its instructions over WebSocket, and then goes on by id', 432_650_861],
+] as const) {
+  await t.test(`nor one ${what}`, async (t) => {
+    const settings = { keep_warm: true, stabilize_instructions: true, share_cache_key: true };
+    const { failures, excepted } = await run([seed], toolpinWith(settings), undefined, generateVarying);
     t.same([...failures.keys(), ...Object.keys(excepted.counts)], []);
   });
 }

@@ -111,8 +111,8 @@ class ResponsesPrompt extends OpenAiPrompt implements WirePrompt {
     if (json.isSet(root.get('prompt')) || (mechanism === 'mask' && this.toolsInItem)) return 'unmaskable-tool';
     // A provider that shortens the history may drop a change along with it.
     if (mechanism === 'in-band' && (this.#shortens() || this.#compacts)) return 'history-held';
-    // Over WebSocket, the next request usually goes on by id, and a change could then never be taken out again.
-    if (mechanism === 'in-band' && json.string(root.get('type')) === 'response.create') return 'history-held';
+    // Once the app goes on by id, a change can never be taken out again.
+    if (mechanism === 'in-band' && this.isOnSocket) return 'history-held';
     if (this.#hasToolItems()) return 'unmaskable-tool';
     // Nobody may be listening when the model answers, so a call could be withheld only once it is fetched.
     return json.isTrue(root.get('background')) ? 'background' : undefined;
@@ -135,6 +135,10 @@ class ResponsesPrompt extends OpenAiPrompt implements WirePrompt {
 
   get compacts(): boolean {
     return this.#kindOf(this.history.length - 1) === 'compaction_trigger';
+  }
+
+  get isOnSocket(): boolean {
+    return this.json.string(this.root.get('type')) === 'response.create';
   }
 
   get isStored(): boolean {

@@ -1,6 +1,7 @@
 // Drafts the head and the notes that a request could go out with.
 import { addedTokens, type Note, type StableInstructions } from '../../domain/instructions.ts';
 import type { Hunk } from '../../domain/line-diff.ts';
+import { mayChain } from '../../domain/lookup.ts';
 import { lineSum } from '../../domain/outline.ts';
 import { learnTemplate, type Sample } from '../../domain/template.ts';
 import { holdsReasoning, mayMoveInstructions } from '../../planner/binding.ts';
@@ -64,9 +65,12 @@ function draftOf(request: Request, head: Head, notes: Notes, kept: Draft['kept']
     isHeld: false,
     rewinds: notes.rewinds,
   };
+  // The scale was learned from the app's words, and toolpin's own may be dearer.
+  const doubt =
+    Math.max(0, input.model.capabilities.tokenRatios.text / scale - 1) * (stable.historyTokens + stable.uncachedTokens);
   const isAllowed =
     stable.texts.length + stable.messages.length > 0 &&
-    !overCapWith(input, addedTokens(stable, input.size.instructions)) &&
+    !overCapWith(input, addedTokens(stable, input.size.instructions) + doubt) &&
     mayMoveInstructions(input, { isChanged, isIntact: isKept && !notes.rewinds, isBound: standing?.bound === true });
   return isAllowed ? { stable, head, kept, trailing } : undefined;
 }
@@ -137,8 +141,7 @@ export async function draftOnKeptHead(request: Request): Promise<Draft | undefin
   const { prompt, input, text, standing, key } = request;
   const isOn = isStabilizing(input);
   // A note that supersedes a line could not be taken back out of a history that the provider holds.
-  const mayChain = prompt.parent !== undefined || input.agent.stats.chains;
-  const hasKey = !mayChain && (isOn ? key !== undefined : holdsProof(prompt));
+  const hasKey = !mayChain(input) && (isOn ? key !== undefined : holdsProof(prompt));
   if (!standing && !hasKey) return undefined;
   const identity: HeadIdentity = standing ?? {
     hash: input.previous!.turn.sent.instructions,

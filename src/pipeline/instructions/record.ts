@@ -1,6 +1,7 @@
 // Records how a turn's instructions went out. Text is kept only with the repair on, and only under the conversation's key.
 import { digest } from '../../base/hash.ts';
 import type { Note, Seal, Standing, TurnInstructions } from '../../domain/instructions.ts';
+import { mayChain } from '../../domain/lookup.ts';
 import { lineSum } from '../../domain/outline.ts';
 import type { Plan } from '../../domain/plan.ts';
 import type { ReplyFingerprint } from '../../domain/prompt.ts';
@@ -26,15 +27,14 @@ function saveBlock(writing: Writing, text: string): string {
 
 /** A key for a conversation that has none, if its next request is likely to need one and to be able to give it. */
 function keyToStart(
-  { prompt, lookup: { input, lastReply } }: Writing,
+  { lookup: { input, lastReply } }: Writing,
   plan: Plan,
   reply: ReplyFingerprint,
 ): Buffer | undefined {
   const { capabilities } = input.model;
   const isUseful =
     capabilities.systemMessages &&
-    prompt.parent === undefined &&
-    !input.agent.stats.chains &&
+    !mayChain(input) &&
     !input.permissions.suspended.has('instructions') &&
     promptTokens(input, plan) >= capabilities.minTokens;
   return isUseful && willHoldProof(reply, lastReply) ? newKey() : undefined;

@@ -1,7 +1,7 @@
 // What the steps of stable instructions know of a request.
 import { Json, type Span } from '../../base/json/scan.ts';
 import type { Standing } from '../../domain/instructions.ts';
-import type { PlanInput } from '../../domain/lookup.ts';
+import { mayChain, type PlanInput } from '../../domain/lookup.ts';
 import { MAX_LINES } from '../../domain/outline.ts';
 import type { PastReply, Prompt } from '../../domain/prompt.ts';
 import type { Template } from '../../domain/template.ts';
@@ -53,7 +53,7 @@ export function movableStrings(prompt: Prompt, { instructionSpans }: PromptHashe
   const { restated, parent } = prompt;
   if (!input.model.capabilities.systemMessages) return [];
   const isCached = restated !== undefined && instructionSpans.includes(restated);
-  const isAlone = parent !== undefined || (isCached && input.agent.stats.chains);
+  const isAlone = parent !== undefined || (isCached && mayChain(input));
   return (prompt.instructionStrings?.() ?? []).filter((span) => (span === restated ? isCached : !isAlone));
 }
 
