@@ -2,7 +2,7 @@
 import { NO_WARMING, ttlWithPings } from '../cache/lifetimes.ts';
 import { type CachePolicy, costOf, findEntry, forecast, prefixKey, type Shape } from '../cache/model.ts';
 import type { PlanInput } from '../domain/lookup.ts';
-import type { Layout, Plan, Warming } from '../domain/plan.ts';
+import { type Layout, NO_SETTINGS, type Plan, type Warming } from '../domain/plan.ts';
 import type { Coverage } from '../domain/prompt.ts';
 
 export const FULL_COVERAGE: Coverage = { tools: true, staticPrefix: true, history: true };
@@ -12,6 +12,7 @@ export function settingsUnder(
   { prompt }: PlanInput,
   { restored, cacheKey }: Pick<Plan, 'restored' | 'cacheKey'>,
 ): Record<string, string> {
+  if (restored === NO_SETTINGS && cacheKey === undefined) return prompt.settings;
   const settings = { ...prompt.settings };
   for (const [name, value] of Object.entries(restored)) {
     if (value === prompt.toolSettings[name]) delete settings[name];

@@ -28,11 +28,15 @@ export interface Shadows {
   >;
 }
 
-function shadowPlan(real: PlanInput, policy: LendingPolicy, own: Plan): Plan {
+function shadowPlan(real: PlanInput, policy: LendingPolicy, own: Plan, sent: Plan): Plan {
   const { previous, permissions, agent, model } = real;
   const before = previous?.shadows[policy];
   if (isSteady(real)) return before ? { ...own, list: before.list, tokens: before.tokens } : own;
   if (!previous && (policy === 'kept' || real.midway || !(agent.pin ?? agent.pinFile))) return own;
+  // A policy that has the real list, and may lend all of it, masks it as the real plan did.
+  const isMaskedAgain = sent.reason === 'previous-turn' && sent.repairs[0] === 'mask';
+  if (isMaskedAgain && before?.list === sent.list && before.tokens === sent.tokens && previous?.owned === sent.list)
+    return { ...own, list: sent.list, tokens: sent.tokens };
 
   const head = before ?? (previous?.declared && { list: previous.declared, tokens: previous.declared.tokens });
   const layout = previous && head && summedLayout(real, previous, head);
@@ -78,7 +82,7 @@ export function runShadows(input: PlanInput, plan: Plan): Shadows {
   const { stable, sharedKey } = input;
   const { instructions, cacheKey } = plan;
   const own = ownPlan(sizedAsSent(input.prompt.tools, plan.list), 'own-list');
-  const [kept, pin] = [shadowPlan(input, 'kept', own), shadowPlan(input, 'pin', own)];
+  const [kept, pin] = [shadowPlan(input, 'kept', own, plan), shadowPlan(input, 'pin', own, plan)];
   const withHead = (each: Plan): Plan => (instructions || cacheKey ? { ...each, instructions, cacheKey } : each);
   const shapes: { -readonly [Policy in keyof Shadows['shapes']]: Shadows['shapes'][Policy] } = {
     sent: shapeOf(input, plan, 'sent'),

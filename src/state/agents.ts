@@ -146,12 +146,13 @@ function applyUpdate(agent: Agent, update: AgentUpdate): Agent {
     update,
     catalogue !== agent.catalogue,
   );
+  const isSame = catalogue === agent.catalogue && agent.firstTools !== undefined;
   const others = [...agent.models].filter(([model]) => model !== sent.model).slice(0, MAX_MODELS - 1);
   return {
     api: update.api,
     at: Math.max(agent.at, sent.at),
     catalogue,
-    firstTools: firstToolsOf({ catalogue, firstTools: firstToolsOf(agent) }),
+    firstTools: isSame ? agent.firstTools : firstToolsOf({ catalogue, firstTools: firstToolsOf(agent) }),
     lists: noteList(agent, update),
     reordered: noteReordered(agent, update),
     templates: update.sample ? learnTemplate(agent.templates ?? [], update.sample).templates : agent.templates,

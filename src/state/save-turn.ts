@@ -120,7 +120,8 @@ export class Turns {
     const [first] = replies;
     if (first && !first.isDistinctive)
       writes.push(store.set(scope, keys.reply(pointerName(first, precedingHash())), key, lifetime));
-    return Promise.all(sessionKey ? [...writes, store.set(scope, sessionKey, key, lifetime)] : writes);
+    if (sessionKey) writes.push(store.set(scope, sessionKey, key, lifetime));
+    return writes.length === 1 ? writes[0]! : Promise.all(writes);
   }
 
   /** Lets a request that names a response find its turn. One that needs a view is kept for as long as the provider keeps it. */
@@ -159,7 +160,8 @@ export class Turns {
     let text = found;
     for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
       const existing = decodeRecord(text);
-      const record = await this.#merged(visit, turn, existing);
+      const record =
+        !existing && turn ? { turn, withheld: visit.withheld || undefined } : await this.#merged(visit, turn, existing);
       const isKnown = hasSameReply(existing?.turn, turn);
       const isFresh = isKnown && turn!.sent.at - existing!.turn!.sent.at < SAME_TURN_MS;
       if (isFresh && visit.withheld === 0 && record.common?.length === existing!.common?.length) return 'duplicate';
@@ -184,7 +186,6 @@ export class Turns {
   ): Promise<TurnRecord> {
     const own = (): number[] => owned.tools.map(({ hash }) => hash);
     const calls = withheld + (existing?.withheld ?? 0) || undefined;
-    if (!existing && turn) return { turn, withheld: calls };
     const mine = toolsDigest(owned.id, layout);
     const theirs =
       existing?.turn && !existing.common

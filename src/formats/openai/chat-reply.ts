@@ -57,7 +57,7 @@ export class ChatReply extends GuardedReply {
   }
 
   protected readBody(json: Json): Edit[] {
-    this.#read(json.text, 'message');
+    this.#read(json.bytes.toString(), 'message');
     return [];
   }
 
@@ -66,14 +66,14 @@ export class ChatReply extends GuardedReply {
     else if (data.length < MAX_PLAIN_LENGTH && !NOTEWORTHY.test(data))
       this.#streamed.add(CONTENT.exec(data)?.[1] ?? '');
     else {
-      const chunk = this.#read(data, 'delta');
+      const chunk = this.#read(decodeBytes(data), 'delta');
       if (this.#hidesUsage && chunk.usage && !chunk.error && listOf(chunk.choices).length === 0) return undefined;
     }
     return data;
   }
 
-  #read(binary: string, key: 'message' | 'delta'): Fields {
-    const reply = fieldsOf(JSON.parse(decodeBytes(binary)));
+  #read(text: string, key: 'message' | 'delta'): Fields {
+    const reply = fieldsOf(JSON.parse(text));
     this.#decode();
     // In a stream, Groq and Moonshot each have a place of their own for it.
     this.usage =
