@@ -40,7 +40,14 @@ function batched(output: Output): Output {
     batch = '';
   };
   setInterval(send, BATCH_MS).unref();
-  process.prependListener('exit', send);
+  // A write that is only begun at exit may never happen.
+  process.on('exit', () => {
+    if (batch)
+      pino
+        .destination({ sync: true })
+        .on('error', () => {})
+        .write(batch);
+  });
   return {
     write(line) {
       if ((batch += line).length >= BATCH_LENGTH) send();
