@@ -38,8 +38,19 @@ const definitionsOf = ({ direct }: Step, { wire }: Scenario): string[] => [
 const addsInBand = ({ proxied }: Step): boolean =>
   served(proxied).some(({ raw }) => raw.includes('"additional_tools"'));
 
+const supersedes = ({ proxied }: Step): boolean =>
+  served(proxied).some(({ raw }) => raw.includes('Latest text, to be read in that place only'));
+
 const goesOnById = ({ direct }: Step): boolean =>
   served(direct).some(({ raw }) => raw.includes('"previous_response_id"'));
+
+/** Whether toolpin put something in the history at a step where it had not just seen the conversation go on by id. */
+const cameBeforeChain = (adds: (step: Step) => boolean, line: Step[], scenario: Scenario): boolean =>
+  line.some((step, at) => {
+    const before = line[at - 1];
+    const knew = before && goesOnById(before) && before.model === step.model && remembers(step, before, scenario);
+    return adds(step) && !goesOnById(step) && !knew;
+  });
 
 const isStillLent = (step: Step): boolean => addedTokens({ ...step, proxied: step.proxied.slice(-1) }) > 0;
 
@@ -146,19 +157,20 @@ export const EXCEPTIONS: Exception[] = [
       check === 'reasoning' && lineOf(step, steps, scenario).some((each) => each.scripted && wasRefused(each)),
   },
   {
-    name: 'a tool added in-band over HTTP stays in the prompt if the conversation only then starts to go on by id',
+    name: 'a tool or a note that toolpin added over HTTP stays if the conversation only then starts to go on by id',
     kind: 'limit',
-    covers: ({ check, what, step }, steps, scenario) =>
-      (check === 'prompt' || /^(?:the model can call a tool that|too long|Tool '…' cannot be named)/.test(what)) &&
-      scenario.wire !== 'websocket' &&
-      goesOnById(step) &&
-      !scenario.habits.ownChanges &&
-      !scenario.habits.leading?.includes('tools') &&
-      lineOf(step, steps, scenario).some((added, at, line) => {
-        const isKnown = (each: Step): boolean => each.model === added.model && remembers(added, each, scenario);
-        const before = line[at - 1];
-        return addsInBand(added) && !(before && goesOnById(before) && isKnown(before));
-      }),
+    covers: ({ check, what, step }, steps, scenario) => {
+      const { wire, habits } = scenario;
+      if (wire === 'websocket' || !goesOnById(step)) return false;
+      const line = lineOf(step, steps, scenario);
+      if (check === 'instructions') return cameBeforeChain(supersedes, line, scenario);
+      return (
+        (check === 'prompt' || /^(?:the model can call a tool that|too long|Tool '…' cannot be named)/.test(what)) &&
+        !habits.ownChanges &&
+        !habits.leading?.includes('tools') &&
+        cameBeforeChain(addsInBand, line, scenario)
+      );
+    },
   },
   {
     name: 'a provider that refuses a rewrite costs an unstored chain its parent',

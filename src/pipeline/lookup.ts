@@ -15,6 +15,7 @@ import {
 import type { Caller, Mode } from '../domain/caller.ts';
 import { pinEntries } from '../domain/catalogue.ts';
 import { type AgentSnapshot, isSteady, type Permissions, type PlanInput } from '../domain/lookup.ts';
+import type { Model } from '../domain/model.ts';
 import type { Prompt } from '../domain/prompt.ts';
 import type { Turn } from '../domain/turn.ts';
 import type { Saving } from '../state/definitions.ts';
@@ -22,7 +23,7 @@ import { keys } from '../state/keys.ts';
 import { loadPrevious } from '../state/previous.ts';
 import type { Shared } from '../state/shared-records.ts';
 import type { State } from '../state/state.ts';
-import { readSuspensions } from '../state/suspensions.ts';
+import { readSuspensions, readWindow } from '../state/suspensions.ts';
 import type { Exchange, Parsed } from './exchange.ts';
 import { type InstructionsLookup, lookUpInstructions } from './instructions/lookup.ts';
 import { locate, type Located, type Wait } from './locate.ts';
@@ -127,6 +128,16 @@ function statsOf({ models }: Agent, model: string, facts: CacheFacts): ModelStat
   );
 }
 
+/** The model, with the smaller context window that an overflow has shown this conversation to have. */
+function withWindow({ model, now }: Parsed, { suspensions, hashes }: Located, turn: Turn | undefined): Model {
+  if (suspensions === undefined) return model;
+  const contextTokens = readWindow(suspensions, [turn?.conversation, hashes.whole], now);
+  const { capabilities } = model;
+  return contextTokens < capabilities.contextTokens
+    ? { ...model, capabilities: { ...capabilities, contextTokens } }
+    : model;
+}
+
 export async function lookUp(exchange: Exchange, parsed: Parsed): Promise<Lookup> {
   const { pipeline, request, budget } = exchange;
   const { prompt, model, now } = parsed;
@@ -162,7 +173,7 @@ export async function lookUp(exchange: Exchange, parsed: Parsed): Promise<Lookup
     head: undefined,
     sharedKey: sharedKeyOf(caller, parsed, agent.key),
     midway,
-    model,
+    model: withWindow(parsed, located, previous?.turn),
     permissions: permissionsFor(request, located, previous?.turn, now),
     previous,
     agent: {

@@ -10,6 +10,7 @@ import type { Reply } from '../formats/format.ts';
 import { habitShown } from '../planner/binding.ts';
 import { charge } from '../planner/budget.ts';
 import { ownedAfter } from '../planner/owned.ts';
+import { promptTokens } from '../planner/pricing.ts';
 import { meansPropertyOrder } from '../planner/repairs/order.ts';
 import { digestsOf, type ReplyDigest } from '../state/fingerprints.ts';
 import { keys } from '../state/keys.ts';
@@ -70,6 +71,12 @@ function updateSuspensions(exchange: Exchange, { state, lookup, scope, writes }:
   }
   const { written = 0, writtenLong } = attempt.reply.usage ?? {};
   if (attempt.plan.longTtl && written > 0 && !writtenLong) writes.push(suspensions.suspend(tried, 'long-ttl'));
+  // It is too late to fall back, so nothing is to be added to the app's retry.
+  if (attempt.reply.overflowed && (mechanismOf(attempt.plan) || attempt.plan.instructions)) {
+    const { input, hashes } = lookup;
+    const tokens = promptTokens(input, input.prompt.tools);
+    writes.push(suspensions.noteOverflow(tried, input.previous?.turn.conversation ?? hashes.whole, tokens));
+  }
   const { key, turn } = lookup.matches?.likely ?? {};
   if (!key || !turn || attempt.reply.blockedCalls === 0) return;
   // An app that chains by id may retry with its whole history, which finds the turn under its prompt.
@@ -175,8 +182,7 @@ function write(
     promptRecord,
     owned,
     layout: layout.stored,
-    // It is too late to fall back, so the app's retry is to be lent nothing, as after a withheld call.
-    withheld: failures.withheld + Number(reply.overflowed === true && mechanismOf(plan) !== undefined),
+    withheld: failures.withheld,
   };
   updateSuspensions(exchange, writing, sent);
 

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { HOUR, type Clock } from '../base/clock.ts';
+import { digest } from '../base/hash.ts';
 import type { RepairKind } from '../domain/plan.ts';
 import { update, type Store } from '../store/store.ts';
 import { keys } from './keys.ts';
@@ -10,9 +11,14 @@ const STRIKES = 3;
 /** This many obeyed masks cancel one ignored. One proves little: the model may not have wanted a lent tool. */
 const OBEYED_PER_IGNORED = 20;
 
+const MAX_WINDOWS = 32;
+
 const NONE: ReadonlySet<RepairKind> = new Set();
 
-/** By a kind and a format, as in `mask chat`. 0.1.0 named only the kind, which holds for every format. */
+/**
+ * By a kind and a format, as in `mask chat`. 0.1.0 named only the kind, which holds for every format. `window ID 9000`
+ * says that one conversation or prompt has no room for additions at 9,000 tokens.
+ */
 type Untils = Record<string, number>;
 
 /** Where a repair was tried. A gateway may refuse on one API what it takes on another. */
@@ -31,6 +37,17 @@ export function readSuspensions(record: string | undefined, format: string, now:
   return new Set(kinds);
 }
 
+/** The size at which a conversation or a prompt, named by one of `ids`, has lately overflowed. */
+export function readWindow(record: string, ids: readonly (string | undefined)[], now: number): number {
+  let least = Infinity;
+  for (const [name, until] of Object.entries(JSON.parse(record) as Untils)) {
+    const [kind, id, tokens] = name.split(' ');
+    if (kind === 'window' && until > now && ids.some((each) => each !== undefined && digest(each) === id))
+      least = Math.min(least, Number(tokens));
+  }
+  return least;
+}
+
 function strikeKey({ scope, model, format }: Tried, kind: RepairKind): string {
   return scope + kind + format + model;
 }
@@ -47,11 +64,13 @@ export class Suspensions {
   }
 
   async suspend(tried: Tried, kind: RepairKind): Promise<void> {
-    const { scope, model, format } = tried;
     this.#strikes.delete(strikeKey(tried, kind));
-    await update(this.#store, scope, keys.suspensions(model), SUSPENSION_MS, (text) =>
-      JSON.stringify({ ...(JSON.parse(text ?? '{}') as Untils), [`${kind} ${format}`]: this.#now() + SUSPENSION_MS }),
-    );
+    await this.#add(tried, `${kind} ${tried.format}`);
+  }
+
+  /** Notes that a prompt of `tokens` tokens passed the context window with what toolpin had added to it. */
+  noteOverflow(tried: Tried, id: string, tokens: number): Promise<void> {
+    return this.#add(tried, `window ${digest(id)} ${Math.round(tokens)}`);
   }
 
   async strike(tried: Tried, kind: RepairKind, trouble: 'refused' | 'ignored'): Promise<void> {
@@ -65,5 +84,14 @@ export class Suspensions {
     if (!strikes) return;
     strikes.refused = 0;
     strikes.ignored = Math.max(0, strikes.ignored - 1 / OBEYED_PER_IGNORED);
+  }
+
+  async #add({ scope, model }: Tried, name: string): Promise<void> {
+    await update(this.#store, scope, keys.suspensions(model), SUSPENSION_MS, (text) => {
+      const untils: Untils = { ...(JSON.parse(text ?? '{}') as Untils), [name]: this.#now() + SUSPENSION_MS };
+      const windows = Object.keys(untils).filter((each) => each.startsWith('window '));
+      for (const oldest of windows.slice(0, -MAX_WINDOWS)) delete untils[oldest];
+      return JSON.stringify(untils);
+    });
   }
 }

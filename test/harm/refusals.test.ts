@@ -102,7 +102,12 @@ t.test("the retry of a stream that lent tools took past the window is the app's 
   await stream(TOOLS, 'One');
   sim.settings.contextWindow = last().usage.input - 100;
   t.match(await stream(TOOLS.slice(0, 3), 'Two'), { plan: 'masked', outcome: 'error' });
-  t.match(await stream(TOOLS.slice(0, 3), 'Two'), { plan: 'untouched', usage: { input: Number } });
+  t.match(await stream(TOOLS.slice(0, 3), 'Two'), {
+    plan: 'untouched',
+    reason: 'context-window',
+    usage: { input: Number },
+  });
+  t.match(await stream(TOOLS.slice(0, -1), 'Three'), { plan: 'masked' }, 'and no other conversation is held back');
 });
 
 t.test('no marker is added to a history whose tools keep changing, where toolpin may not repair that', async (t) => {
