@@ -24,6 +24,14 @@ export function isNewlyCompacted({ prompt: { compaction }, previous }: PlanInput
   );
 }
 
+/**
+ * The first edit after which toolpin's items in the history may move. An item that was changed in its place may read
+ * the same to the provider, as when a client leaves out an optional member, so under bound reasoning nothing moves.
+ */
+export function movingEdit({ previous }: PlanInput, isBound: boolean): number | undefined {
+  return isBound && previous?.replyAt === previous?.turn.history.length ? undefined : previous?.firstEdit;
+}
+
 /** Whether the record shows that the changes which a compaction carries are toolpin's. */
 export function carriesOwnChanges(input: PlanInput): boolean {
   const { prompt, previous } = input;

@@ -133,3 +133,12 @@ t.test('gpt-6.2 keeps its reasoning when a new tool is forced, however long the 
     t.same((await say(TOOLS, force)).got.reasoning, { kept: made - 1, dropped: 1 });
   }
 });
+
+t.test('a change stays in its place when the app respells an earlier message', async (t) => {
+  const { say, messages } = (await start(t)).claude(THINKS);
+  await say(TOOLS);
+  await say(TOOLS);
+  await say(FEWER);
+  messages[1].content.at(-1).text += ' ';
+  t.match(await say(FEWER), { report: { plan: 'in-band', fallback: undefined }, got: { reasoning: { kept: 3 } } });
+});

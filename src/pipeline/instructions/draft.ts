@@ -4,7 +4,7 @@ import type { Hunk } from '../../domain/line-diff.ts';
 import { mayChain } from '../../domain/lookup.ts';
 import { lineSum } from '../../domain/outline.ts';
 import { learnTemplate, type Sample } from '../../domain/template.ts';
-import { holdsReasoning, mayMoveInstructions } from '../../planner/binding.ts';
+import { holdsReasoning, mayMoveInstructions, movingEdit } from '../../planner/binding.ts';
 import {
   type Head,
   type HeadIdentity,
@@ -110,7 +110,8 @@ async function loadStanding(request: Request, hash: string): Promise<{ sums: num
 
 function draftWithNotes(request: Request, head: Head, cached: readonly Note[], hasKey: boolean): Draft | undefined {
   const { prompt, input, text, standing, key } = request;
-  const { firstEdit = Infinity } = input.previous!;
+  const keepsAll = standing?.bound === true && holdsReasoning(input);
+  const firstEdit = movingEdit(input, keepsAll) ?? Infinity;
   const trailing = standing?.trailing ?? [];
   const earlier = prompt.parent !== undefined && prompt.isCompacted?.() ? [] : [...cached, ...trailing];
   const values = valuesOf(text, head, earlier);
@@ -131,7 +132,7 @@ function draftWithNotes(request: Request, head: Head, cached: readonly Note[], h
         ? key && (unsealJson(key.key, note.sealed ?? '') as string[] | undefined)
         : values.find((value) => hasKey && isAt(value, note))?.lines,
     hasKey,
-    keepsAll: standing?.bound === true && holdsReasoning(input),
+    keepsAll,
   });
   return draftOf(request, head, notes, notes.kept, true);
 }

@@ -10,7 +10,13 @@ import {
   type Unsupported,
 } from '../../domain/plan.ts';
 import { covers, NO_TOOLS, type Tool, toolList, type ToolList } from '../../domain/tool.ts';
-import { carriesOwnChanges, isNewlyCompacted, mayForceUnderReasoning } from '../binding.ts';
+import {
+  carriesOwnChanges,
+  isBoundToLayout,
+  isNewlyCompacted,
+  mayForceUnderReasoning,
+  movingEdit,
+} from '../binding.ts';
 
 /** The tools that the model has seen defined: those of a list, with what changes have done to it. */
 interface ToolStates {
@@ -86,7 +92,7 @@ export function placeChanges(input: PlanInput, previous: Previous, layout: Layou
     const kept = moved.filter(({ at }) => at > prompt.compaction!.index && prompt.takesChangeAt?.(at));
     return withChanges(list, kept);
   }
-  const edge = firstEdit ?? turn.history.length;
+  const edge = movingEdit(input, isBoundToLayout(input)) ?? turn.history.length;
   const stale = changes.findIndex(({ at }) => at > edge || !prompt.takesChangeAt?.(at));
   if (stale === -1) return layout;
 
