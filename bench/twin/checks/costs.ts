@@ -13,6 +13,8 @@ export const TOLERATED_SHARE = 0.01;
 export const FEW_WRITES = 4;
 /** The documented lifetime of an agent's record, which holds what it has lost. */
 const AGENT_LIFETIME_MS = 2 * DAY;
+/** The documented rate at which a loss is forgiven, so that toolpin tries again. */
+const LOSS_HALF_LIFE_MS = 2 * DAY;
 /** The most that one piece of simulated reasoning adds to a prompt. */
 const REASONING_TOKENS = 20;
 /** A simulated summary holds random text, so its count differs by up to this much between the two simulators. */
@@ -93,6 +95,7 @@ export function lossesOf(key: string, steps: Step[], scenario: Scenario): { step
   return billed.map((step, at) => {
     const last = billed[at - 1] ?? step;
     if (step.wipes !== last.wipes || step.at - last.at >= AGENT_LIFETIME_MS) excess = Math.min(0, excess);
+    if (excess > 0) excess *= 0.5 ** ((step.at - last.at) / LOSS_HALF_LIFE_MS);
 
     const { tenant, agent } = scenario.users[step.turn.user]!;
     const budget = `${tenant} ${agent} ${step.model}`;
