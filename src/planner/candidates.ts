@@ -96,7 +96,13 @@ export function* candidates(input: PlanInput, layout: Layout | undefined): Gener
     const keepsReasoning = isBoundToLayout(input) || wouldBeRefused(input);
     const worth = keepsReasoning ? Infinity : Math.max(gains.kept, usesFile ? fileWorth : pinWorth);
     const maskable = (masks || prefill) && layout.changes.length === 0 && serves(layout.list);
-    if (maskable || inBand !== 'none') yield { layout, inBand: !maskable, reason: 'previous-turn', worth };
+    // A list with in-band changes cannot be masked again. Where each returning tool is then defined anew, a conversation
+    // whose tools keep changing would pay for that on every turn, so its masked list grows instead.
+    const isMasked =
+      layout.changes.length === 0 && layout.list.tools.length > (previous?.declared?.tools.length ?? Infinity);
+    const keepsMask = isMasked && prompt.forgetsRemovedTools && previous!.turn.tools.churn > 1 && !keepsReasoning;
+    if (maskable || (inBand !== 'none' && !keepsMask))
+      yield { layout, inBand: !maskable, reason: 'previous-turn', worth };
     // The conversation's own warm list has the most of it cached, so no other list can be cheaper.
     if (maskable && isWarm && worth >= 0 && !overCap(input, layout.list.tools.length, layout.tokens)) return;
   }

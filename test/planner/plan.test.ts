@@ -83,6 +83,20 @@ for (const [name, given, expected] of TOOLS) {
   t.equal(`${repairs.join()} ${namesOf(sent.tools)} ${reason}`, expected, name);
 }
 
+t.test(
+  'where a returning tool is defined anew, a masked conversation whose tools keep changing stays masked',
+  async (t) => {
+    const repairsAfter = (churn: number) => {
+      const given = { before: 'abc', tools: 'ad', gains: { kept: 20_000 }, prompt: { forgetsRemovedTools: true } };
+      const input: any = inputOf({ ...given, previous: { declared: list('ab') } });
+      input.model = { ...input.model, capabilities: { ...input.model.capabilities, inBand: 'full' } };
+      input.previous.turn.tools.churn = churn;
+      return choosePlan(input).repairs;
+    };
+    t.same([repairsAfter(1), repairsAfter(2)], [['in-band'], ['mask']]);
+  },
+);
+
 const UNMARKED = { coverage: { tools: false, staticPrefix: false, history: false } };
 const PAYS = { staticBreakpoint: 1, historyBreakpoint: 1 };
 const START = { tools: 'ab', ...CLAUDE };
