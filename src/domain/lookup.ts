@@ -39,6 +39,8 @@ export interface Previous {
   readonly declared: ToolList | undefined;
   /** The layout to go on with. */
   readonly layout: Layout | undefined;
+  /** That layout is not the turn's own, but the one that the conversation had before it went to another model. */
+  readonly isRestored?: boolean;
   readonly shadows: { readonly [Policy in LendingPolicy]?: Omit<Layout, 'changes'> | undefined };
 }
 

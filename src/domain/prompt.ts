@@ -61,6 +61,8 @@ export interface PromptRules {
   readonly parent: string | undefined;
   /** It came over WebSocket, where the next request usually goes on from it by id. */
   readonly isOnSocket?: boolean;
+  /** The provider keeps the response, for the app to fetch or to go on from. */
+  readonly isStored?: boolean;
   /** Set if the app manages its tools in a way that toolpin must leave alone. */
   readonly keepsOwnTools?: Unsupported | undefined;
   /** How many items would come before an in-band change made now, if one may go in. */
@@ -134,8 +136,6 @@ export interface Prompt extends PromptRules {
   takesNoteAt?(at: number): boolean;
   /** The reply is a summary, which takes the place of the history that the provider holds. */
   readonly compacts?: boolean;
-  /** The provider keeps the response, for the app to fetch. */
-  readonly isStored?: boolean;
   /** Whether the provider has compacted the history. */
   isCompacted?(): boolean;
   /** Whether the history defines tools, which stay callable in every request that goes on from this one's response. */

@@ -3,7 +3,7 @@ import type { PlanInput } from '../domain/lookup.ts';
 import type { Layout, Reason } from '../domain/plan.ts';
 import { covers, grow, holds, keepsPropertyOrder, lentBy, type Tool, type ToolList, toolList } from '../domain/tool.ts';
 import { isBoundToLayout, wouldBeRefused } from './binding.ts';
-import { mayLend, overCap } from './lending.ts';
+import { doubtfulTokens, mayLend, overCap } from './lending.ts';
 import { savingByKeeping } from './owned.ts';
 import { previousTtlMs } from './pricing.ts';
 import { meansPropertyOrder } from './repairs/order.ts';
@@ -32,13 +32,13 @@ function headOnly(list: ToolList): Layout {
  * large tools get the same list, so a few cached lists serve them all. `undefined` if the list fits, or too many must go.
  */
 function trimmedToCap(input: PlanInput, list: ToolList): ToolList | undefined {
-  if (overCap(input, list.tools.length, list.tokens) !== 'over-cap') return undefined;
+  const lent = lentBy(list, input.prompt.tools);
+  let tokens = list.tokens + doubtfulTokens(lent);
+  if (overCap(input, list.tools.length, tokens) !== 'over-cap') return undefined;
   const dropped = new Set<Tool>();
-  let { tokens } = list;
-  const largestFirst = lentBy(list, input.prompt.tools).sort((a, b) => b.tokens - a.tokens);
-  for (const tool of largestFirst.slice(0, MAX_TRIMMED)) {
+  for (const tool of lent.sort((a, b) => b.tokens - a.tokens).slice(0, MAX_TRIMMED)) {
     dropped.add(tool);
-    tokens -= tool.tokens;
+    tokens -= tool.tokens + doubtfulTokens([tool]);
     if (!overCap(input, list.tools.length - dropped.size, tokens)) {
       return toolList(list.tools.filter((each) => !dropped.has(each)));
     }

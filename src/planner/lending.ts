@@ -9,6 +9,8 @@ import { promptTokens } from './pricing.ts';
 
 /** An estimate of a tool's tokens may be this many times too low. Measured on the simulator's kinds of text. */
 const ESTIMATE_MARGIN = 1.15;
+/** Estimated tokens per byte. Words and schemas stay under this, and codes and digits do not. */
+const USUAL_DENSITY = 0.3;
 /** Nothing is added to a prompt that would then fill this share of the context window. */
 const FULL_WINDOW = 0.95;
 /** These do not stop a conversation whose reasoning is bound to its layout. */
@@ -94,8 +96,13 @@ export function overCap(input: PlanInput, count: number, tokens: number): Unsupp
   return isOver && permissions.mode !== 'always' ? 'over-cap' : undefined;
 }
 
+/** Tokenizers differ most on codes and digits, so the cap counts twice what lent tools have over the usual density. */
+export function doubtfulTokens(lent: readonly Tool[]): number {
+  return lent.reduce((sum, { tokens, bytes }) => sum + Math.max(0, tokens - USUAL_DENSITY * bytes), 0);
+}
+
 /** The tokens of all that a plan defines besides one copy of each of the app's tools: lent and superseded definitions. */
-function extraTokens(plan: Plan, declared: ToolList): number {
+export function extraTokens(plan: Layout, declared: ToolList): number {
   const own = new Set<string>();
   let tokens = 0;
   for (const tool of definitionsIn(plan)) {
@@ -105,12 +112,17 @@ function extraTokens(plan: Plan, declared: ToolList): number {
   return tokens;
 }
 
+/** Such a plan passed the caps on that turn. Estimates drift, and checking it again would only cost a write. */
+export function repeatsLastTurn(input: PlanInput, { reason }: Plan): boolean {
+  return reason === 'unchanged' && isSteady(input) && !input.previous?.isRestored;
+}
+
 /** Why a plan adds too much, or too little to matter, if so. */
 export function overLimit(input: PlanInput, plan: Plan): Unsupported | undefined {
   const { prompt, permissions, model } = input;
   const tokens = promptTokens(input, plan);
   if (overWindow(input, plan)) return 'context-window';
-  if (plan.reason === 'unchanged' && isSteady(input)) return undefined;
+  if (repeatsLastTurn(input, plan)) return undefined;
   // The cached serialisation of the app's tools may be shorter than the app's. That must not offset lent tokens.
   const least = prompt.tools.tokens + extraTokens(plan, prompt.tools);
   const reason =

@@ -4,14 +4,19 @@ import { covers } from '../domain/tool.ts';
 import { carriesAppsChanges, isBoundToLayout, mayDepart, regainsReasoning } from './binding.ts';
 import { agentOverBudget, conversationOverBudget } from './budget.ts';
 import { type Candidate, candidates } from './candidates.ts';
-import { mayCarry, mechanismBlocked, overCap, overLimit } from './lending.ts';
+import {
+  doubtfulTokens,
+  extraTokens,
+  mayCarry,
+  mechanismBlocked,
+  overCap,
+  overLimit,
+  repeatsLastTurn,
+} from './lending.ts';
 import { price } from './pricing.ts';
 import { changeInBand, placeChanges } from './repairs/in-band.ts';
 import { mask } from './repairs/mask.ts';
 import { keepOrder, reorder } from './repairs/order.ts';
-
-/** Estimated tokens per byte. Words and schemas stay under this, and codes and digits do not. */
-const USUAL_DENSITY = 0.3;
 
 /** Chooses the tools to send, and the repair that makes them mean the app's. */
 export function chooseTools(input: PlanInput): Plan {
@@ -53,6 +58,11 @@ function guardHeldChanges(input: PlanInput, { changes }: Layout): Plan {
   return { ...ownPlan(tools, 'history-held'), repairs: masks ? ['mask'] : [], changes, lent };
 }
 
+/** Leaving a layout that defines only the app's tools would save nothing, so no budget is worth its reasoning. */
+function isFreeToKeep(input: PlanInput, layout: Layout): boolean {
+  return extraTokens(layout, input.prompt.tools) === 0 && isBoundToLayout(input);
+}
+
 /** While the app's tools stay the same, so do the provider's. */
 function keepLayout(input: PlanInput, layout: Layout): Plan | undefined {
   const declared = input.prompt.tools;
@@ -61,7 +71,7 @@ function keepLayout(input: PlanInput, layout: Layout): Plan | undefined {
     return reorder(input, layout.list, 'unchanged');
   }
   const candidate: Candidate = { layout, inBand: Boolean(inBand), reason: 'unchanged', worth: 0 };
-  const kept = conversationOverBudget(input) ? 'not-paying' : planFor(input, candidate);
+  const kept = conversationOverBudget(input) && !isFreeToKeep(input, layout) ? 'not-paying' : planFor(input, candidate);
   if (kept === undefined) return undefined;
   const reason = typeof kept === 'string' ? kept : overLimit(input, kept);
   return reason ? { ...keepOrder(input), reason } : (kept as Plan);
@@ -84,7 +94,9 @@ function decide(input: PlanInput, layout: Layout | undefined): Plan {
     if (regains && (candidate.reason !== 'previous-turn' || previous?.turn.tools.relisted)) continue;
     const other = planFor(input, candidate);
     if (other === undefined) continue;
-    const refusal = typeof other === 'string' ? other : overBudget ? 'not-paying' : overLimit(input, other);
+    const isSpent =
+      overBudget && !(typeof other === 'object' && other.list === layout?.list && isFreeToKeep(input, other));
+    const refusal = typeof other === 'string' ? other : isSpent ? 'not-paying' : overLimit(input, other);
     // On a model with masks, report why the mask was not used, and not why an in-band change was not.
     if (!candidate.inBand || !model.capabilities.masks) passedOver ??= refusal ?? 'not-cheaper';
     if (refusal || typeof other === 'string') continue;
@@ -105,12 +117,11 @@ export function planFor(input: PlanInput, { layout, inBand, reason }: Candidate)
   const plan = mechanism === 'mask' ? mask(input, layout.list, reason) : changeInBand(input, layout, reason);
   if (typeof plan !== 'object') return plan;
   if (!mayCarry(input, plan)) return undefined;
-  return reason !== 'unchanged' && isTooDense(input, plan) ? 'over-cap' : plan;
+  return !repeatsLastTurn(input, plan) && isTooDense(input, plan) ? 'over-cap' : plan;
 }
 
-/** Tokenizers differ most on codes and digits, so the cap counts twice what a lent tool has over the usual density. */
 function isTooDense(input: PlanInput, { lent, tokens }: Plan): boolean {
-  const doubt = lent.reduce((sum, tool) => sum + Math.max(0, tool.tokens - USUAL_DENSITY * tool.bytes), 0);
+  const doubt = doubtfulTokens(lent);
   return doubt > 0 && overCap(input, input.prompt.tools.tools.length, tokens + doubt) !== undefined;
 }
 

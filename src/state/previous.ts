@@ -31,7 +31,8 @@ export async function loadPrevious(
   const { turn, exact, replyAt } = likely;
   // After a turn on another model, a conversation goes back to the layout that its reasoning is bound to.
   const { bound, layout: sent } = turn.tools;
-  const stored = typeof bound === 'object' && model.capabilities.binding !== 'none' ? bound : sent;
+  const isRestored = typeof bound === 'object' && model.capabilities.binding !== 'none';
+  const stored = isRestored ? bound : sent;
   const { kept, pin } = turn.shadows;
   const ids = [stored.list, turn.sent.declared, lending?.turn.tools.owned, kept?.list, pin?.list];
   const [list, declared, listed = NO_TOOLS, keptList, pinList] = await definitions.lists(scope, ids, prompt.tools);
@@ -58,6 +59,7 @@ export async function loadPrevious(
       owned,
       declared,
       layout,
+      isRestored,
       shadows,
     },
     itemsBefore,

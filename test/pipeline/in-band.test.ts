@@ -153,7 +153,7 @@ t.test('deferred tools and tool search get one order, and nothing else', async (
 t.test('with configuration_update turned on, removals and edits go in-band too', async (t) => {
   const stack = await startConfigured(t, 'upstreams:\n  openai:\n    capabilities:\n      in_band: full\n');
   const app = new Conversation(stack, responses);
-  const extra = { model: 'gpt-6-sol' };
+  const extra = { model: 'gpt-6-sol', store: false };
   const edited = [...TOOLS.slice(1, -1), { ...LAST, description: 'Edited.' }];
   await app.say(words(), FEWER, { extra });
   for (const tools of [TOOLS, TOOLS.slice(2), edited, TOOLS]) {
@@ -162,4 +162,10 @@ t.test('with configuration_update turned on, removals and edits go in-band too',
     t.same(turn.sent.offered.toSorted(), tools.map(({ name }) => name).toSorted());
     t.ok(itemsOf(turn, 'configuration_update').length > 0);
   }
+
+  const stored = new Conversation(stack, responses);
+  const plans: string[] = [];
+  for (const tools of [FEWER, TOOLS, TOOLS.slice(2)])
+    plans.push((await stored.say(words(), tools, { extra: { ...extra, store: true } })).report.plan);
+  t.match(plans, [/./, 'in-band', /^(?!in-band)/], 'a response that the app may go on from by id gets only additions');
 });

@@ -1,4 +1,4 @@
-// Builds a plan's input by hand. A tool is a letter, and has 1,000 tokens, or 4,000 if it is a capital.
+// Builds a plan's input by hand. A tool is a letter, and has 1,000 tokens, or 4,000 if it is a capital. `_` is dense.
 import { MINUTE } from '../../src/base/clock.ts';
 import { prefixKey } from '../../src/cache/model.ts';
 import { policyOf } from '../../src/config/file.ts';
@@ -13,14 +13,15 @@ const ALL = { tools: true, staticPrefix: true, history: true };
 
 function tool(name: string) {
   const hash = name.charCodeAt(0) ** 3;
+  const tokens = name === name.toLowerCase() ? 1000 : 4000;
   return {
     name,
     id: name,
     hash,
     propertyOrderHash: name,
     byteHash: name,
-    bytes: 4000,
-    tokens: name === name.toLowerCase() ? 1000 : 4000,
+    bytes: name === '_' ? tokens : 4 * tokens,
+    tokens,
     text: '{}',
     maskEntry: '{}',
   };

@@ -16,6 +16,21 @@ const OVER_BUDGET = { budget: { loss: 30_000, unexplained: 0, write: 10_000 } };
 const SCOPE_OVER_BUDGET = { loss: { at: 0, writes: 3 } };
 const ADD_BOUND = { before: 'ab', tools: 'abc', model: 'gpt-6.2-sol', prompt: { holdsReasoning: () => true } };
 
+const ADDED = {
+  list: list('ab'),
+  changes: [{ at: 1, added: list('c').tools, returned: [], removed: [] }],
+  tokens: 3020,
+};
+
+/** A conversation whose thinking is bound to `layout`, with its tools as they were and room to lend none. */
+function boundTo(layout, tools: string, more: object, loss = 0): Case {
+  const prompt = { holdsReasoning: () => true };
+  const given = { before: tools, tools, ...BOUND, prompt, limits: { loss }, permissions: { maxLentTokens: 500 } };
+  const { turn } = inputOf(given).previous!;
+  const previous = { layout, owned: list('abc'), turn: { ...turn, tools: { ...turn.tools, bound: true } }, ...more };
+  return { ...given, previous };
+}
+
 /** The repairs, the list that goes out, and the reason. */
 const TOOLS: [string, Case, string][] = [
   ['a first request', { tools: 'ab' }, ' ab own-list'],
@@ -60,6 +75,7 @@ const TOOLS: [string, Case, string][] = [
   ['a pin over the cap loses its largest tool', { tools: 'ab', pin: 'abcXd', ...capped(5000) }, 'mask abcd pin'],
   ['but never one that the app declares', { tools: 'aX', pin: 'aXbYc', ...capped(5000) }, 'mask aXbc pin'],
   ['and no more than it must', { tools: 'a', pin: 'aXbYc', ...capped(8000) }, 'mask abYc pin'],
+  ['a pin that only dense text puts over the cap', { tools: 'ab', pin: 'ab_c', ...capped(2500) }, 'mask abc pin'],
   ['a pin over the cap on tools', { tools: 'ab', pin: 'abcXd', ...capped(10_000, 2) }, 'mask abcd pin'],
   ['a pin far over the cap', { tools: 'ab', pin: 'abcdefghijklmn', ...capped(3000) }, ' ab over-cap'],
   ['a shortened pin that has shown no gain', { tools: 'ab', pin: 'abcXd', ...capped(5000), gains: {} }, ' ab over-cap'],
@@ -76,6 +92,10 @@ const TOOLS: [string, Case, string][] = [
     { ...DROP, ...BOUND, idleMinutes: 90, prompt: { holdsReasoning: () => true } },
     'in-band abc previous-turn',
   ],
+  ['bound to a layout that lends, and over budget', boundTo(ADDED, 'ab', {}, 99_000), ' ab not-paying'],
+  ['bound to one that has only added', boundTo(ADDED, 'abc', {}, 99_000), 'in-band ab unchanged'],
+  ['a layout that has passed the cap once', boundTo(ADDED, 'ab', {}), 'in-band ab unchanged'],
+  ['one that comes back after a turn on another model', boundTo(ADDED, 'ab', { isRestored: true }), ' ab over-cap'],
 ];
 
 for (const [name, given, expected] of TOOLS) {

@@ -59,6 +59,9 @@ for (const [what, seed] of [
   ['that is lent such tools from its earlier turns', 639_129_585],
   ['that forces a new tool on gpt-6.2', 555_584_954],
   ['that adds a tool over WebSocket, and then goes on by id', 805_081_206],
+  ['that goes on by id from a response which an in-band removal would have been in', 45_328_884],
+  ['that then declares the removed tool again', 45_331_352],
+  ['that has only added tools under bound thinking, on a dead cache', 45_331_331],
 ] as const) {
   await t.test(`nor one ${what}`, async (t) => {
     const { failures, excepted } = await run([seed], toolpinWith({}));

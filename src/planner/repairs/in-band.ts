@@ -74,6 +74,13 @@ function redefines({ byName }: ToolList, added: readonly Tool[]): boolean {
   return added.some(({ name, id }) => ids.get(name) !== id || (byName.get(name)?.id ?? id) !== id);
 }
 
+/** Whether changes do no more than define names that are new. */
+function onlyAdd({ byName }: ToolList, changes: readonly Change[]): boolean {
+  const names = changes.flatMap(({ added }) => added.map(({ name }) => name));
+  const areNew = new Set(names).size === names.length && !names.some((name) => byName.has(name));
+  return areNew && changes.every(({ removed }) => removed.length === 0);
+}
+
 function withChanges(list: ToolList, changes: readonly Change[]): Layout {
   return { list, changes, tokens: changes.reduce((sum, change) => sum + changeTokens(change), list.tokens) };
 }
@@ -142,13 +149,14 @@ export function changeInBand(input: PlanInput, layout: Layout, reason: Reason): 
   if (change && (at === undefined || !change.added.every((tool) => prompt.canInline?.(tool)))) {
     return 'no-place-for-change';
   }
+  const changes = change ? [...layout.changes, { at: at!, ...change }] : layout.changes;
   if (model.capabilities.inBand === 'add') {
-    const onlyAdds =
-      !change || (change.removed.length === 0 && !change.added.some(({ name }) => definitionOf(tools, name)));
     const forcesAdded = choice.kind === 'named' && choice.names.some((name) => !list.byName.has(name));
-    if (!onlyAdds || forcesAdded) return undefined;
+    if (!onlyAdd(list, changes) || forcesAdded) return undefined;
     if (change && mayForceUnderReasoning(input)) return 'bound-thinking';
   }
+  // The app may yet go on from a stored response by id. A removal or an edit would then hold for good.
+  if (prompt.isStored && !onlyAdd(list, changes)) return 'history-held';
 
   const added = [...layout.changes.flatMap((each) => each.added), ...tools.added.values()];
   if (model.capabilities.changesByReference && redefines(list, [...added, ...(change?.added ?? [])])) {
@@ -160,7 +168,7 @@ export function changeInBand(input: PlanInput, layout: Layout, reason: Reason): 
     ...ownPlan(declared, reason),
     repairs: ['in-band'],
     list,
-    changes: change ? [...layout.changes, { at: at!, ...change }] : layout.changes,
+    changes,
     tokens: layout.tokens + (change ? changeTokens(change) : 0),
     carries,
     lent: [...lent.values()],
