@@ -3,6 +3,7 @@ import { inflateRawSync } from 'node:zlib';
 import t from 'tap';
 import { scopePrefix } from '../../src/domain/caller.ts';
 import { keyFrom, unseal } from '../../src/state/sealed.ts';
+import { decodeRecord } from '../../src/state/turn-record.ts';
 import { writeConfig } from '../support/configured.ts';
 import { type Api, APPS, CALL, ON, prompt, startApps } from './apps.ts';
 
@@ -52,7 +53,7 @@ await t.test('the store holds no text that can be read, and with the repair off 
   t.notMatch(off.records.join(), /"(seal|sealed)":/);
 
   const turn = on.records
-    .map((record) => record.startsWith('{"turn"') && JSON.parse(record).turn)
+    .map((record) => record.startsWith('{"turn"') && (decodeRecord(record)!.turn as any))
     .find((each) => each?.instructions?.seal);
   const [scope] = await on.store.spaces('scope/');
   const opens = (secret: string) =>
