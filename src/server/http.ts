@@ -21,6 +21,7 @@ import type { Connections } from './connections.ts';
 import { encodingOf } from './decoders.ts';
 import { asksForWebSocket, headersForUpstream } from './headers.ts';
 import { identify, route, upstreamPath } from './identify.ts';
+import { joinOthers } from './lockstep.ts';
 import { failedWith, type Held, relay, type Trace } from './relay.ts';
 import { sendError } from './send-error.ts';
 import type { Call } from './send.ts';
@@ -113,6 +114,7 @@ async function callModel(context: Context, call: Call, caller: Caller, outer: En
       ? (attempt) => send({ ...attempt, pieces: attempt.pieces && inner.wrap(attempt.pieces) })
       : send;
     const format = FORMATS[endpoint.format];
+    await joinOthers();
     await handleRequest(proxy, { caller, endpoint, format, headers, body, forwarded: call }, transport);
   });
 }
