@@ -9,7 +9,7 @@ import { keys } from '../state/keys.ts';
 import { findLegacyTurn, wasWithheld } from '../state/legacy.ts';
 import { PromptHashes } from '../state/prompt-hashes.ts';
 import { type OtherToken, searchOtherParent, searchOtherToken } from '../state/rotation.ts';
-import { decodeRecord } from '../state/turn-record.ts';
+import { type FoundRecord, foundRecord } from '../state/turn-record.ts';
 import type { Shared } from '../state/shared-records.ts';
 import type { Exchange, Parsed } from './exchange.ts';
 
@@ -29,7 +29,7 @@ export interface Located {
   /** Keys by which a later conversation can find this agent, should its instructions differ. */
   readonly aliases: readonly string[];
   /** If this very prompt came before: its record, the turn that it led to, and how many replies to it were withheld. */
-  readonly promptRecord: string | undefined;
+  readonly promptRecord: FoundRecord | undefined;
   readonly repeats: Turn | undefined;
   readonly withheld: number;
   /** The record of the repairs that are suspended on this model. */
@@ -60,10 +60,11 @@ export async function locate(
 
   const probes = firstProbes(search, lastReply);
   const own = [keys.suspensions(model.name), keys.version(identity.own), keys.prompt(hashes.whole)];
-  const [suspensions, version, promptRecord, ...records] = await search.read(
+  const [suspensions, version, promptText, ...records] = await search.read(
     own.concat(...probes.map((probe) => probe.keys)),
   );
-  const reached = decodeRecord(promptRecord);
+  const promptRecord = foundRecord(promptText);
+  const reached = promptRecord?.record;
   const repeats = reached?.turn;
   let matches = await runProbes(probes, records);
 

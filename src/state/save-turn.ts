@@ -1,6 +1,6 @@
 // Writes a turn under everything that its next request may bring.
 import { LRUCache } from 'lru-cache';
-import { SECOND } from '../base/clock.ts';
+import { MINUTE, SECOND } from '../base/clock.ts';
 import { digest } from '../base/hash.ts';
 import { NO_TOOLS, type ToolList } from '../domain/tool.ts';
 import { afterIgnoredMask, type StoredLayout, type StoredView, type Turn } from '../domain/turn.ts';
@@ -8,11 +8,13 @@ import { type Store, update } from '../store/store.ts';
 import type { Definitions } from './definitions.ts';
 import { pointerName, type ReplyDigest } from './fingerprints.ts';
 import { keys, LASTING_LIFETIME, TURN_LIFETIME } from './keys.ts';
-import { decodeRecord, encodeRecord, type TurnRecord } from './turn-record.ts';
+import { decodeRecord, encodeRecord, type FoundRecord, foundRecord, type TurnRecord } from './turn-record.ts';
 
 const MAX_ATTEMPTS = 8;
 /** A turn that is the same as one this recent would add nothing, and many of them at once would fight over the record. */
 const SAME_TURN_MS = SECOND;
+/** A prompt's record that another reply leaves as it is gets a new lifetime only once its turn is this old. */
+const RENEW_AFTER_MS = 10 * MINUTE;
 /** Prefixes a pointer whose id several replies had. Such an id proves nothing. */
 export const SHARED_POINTER = '?';
 
@@ -21,7 +23,7 @@ export interface Visit {
   readonly scope: string;
   readonly prefixHash: string;
   /** The prompt's record as the lookup found it. */
-  readonly promptRecord: string | undefined;
+  readonly promptRecord: FoundRecord | undefined;
   readonly owned: ToolList;
   readonly layout: StoredLayout;
   readonly withheld: number;
@@ -154,21 +156,21 @@ export class Turns {
     visit: Visit,
     turn: Turn | undefined,
     key: string,
-    found: string | undefined,
+    first: FoundRecord | undefined,
   ): Promise<'stored' | 'duplicate' | 'occupied'> {
     const { scope } = visit;
-    let text = found;
+    let found = first;
     for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-      const existing = decodeRecord(text);
+      const existing = found?.record;
       const record =
         !existing && turn ? { turn, withheld: visit.withheld || undefined } : await this.#merged(visit, turn, existing);
       const isKnown = hasSameReply(existing?.turn, turn);
-      const isFresh = isKnown && turn!.sent.at - existing!.turn!.sent.at < SAME_TURN_MS;
-      if (isFresh && visit.withheld === 0 && record.common?.length === existing!.common?.length) return 'duplicate';
-      if (await this.#store.swap(scope, key, text, encodeRecord(record), lifetimeOf(record.turn))) {
-        return isKnown ? 'duplicate' : record.turn === turn ? 'stored' : 'occupied';
-      }
-      [text] = await this.#store.get(scope, [key]);
+      const place = isKnown ? 'duplicate' : record.turn === turn ? 'stored' : 'occupied';
+      const age = turn && existing?.turn ? turn.sent.at - existing.turn.sent.at : Infinity;
+      const isFresh = place !== 'stored' && age < (isKnown ? SAME_TURN_MS : RENEW_AFTER_MS);
+      if (isFresh && visit.withheld === 0 && record.common?.length === existing!.common?.length) return place;
+      if (await this.#store.swap(scope, key, found?.text, encodeRecord(record), lifetimeOf(record.turn))) return place;
+      found = foundRecord((await this.#store.get(scope, [key]))[0]);
     }
     // With no record, the prompt lends nothing.
     await this.#store.delete(scope, key);

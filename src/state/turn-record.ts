@@ -143,3 +143,13 @@ export function decodeRecord(text: string | undefined): TurnRecord | undefined {
   if (Array.isArray(record.turn)) record.turn = unpackTurn(record.turn as Stored<typeof packTurn>);
   return record as TurnRecord;
 }
+
+/** A record with its text, which a swap must name. */
+export interface FoundRecord {
+  readonly text: string;
+  readonly record: TurnRecord;
+}
+
+export function foundRecord(text: string | undefined): FoundRecord | undefined {
+  return text === undefined ? undefined : { text, record: decodeRecord(text)! };
+}
