@@ -31,8 +31,13 @@ const { values: flags } = parseArgs({
     chart: text(),
     profile: text(),
     against: text(),
+    help: { type: 'boolean' },
   },
 });
+if (flags.help) {
+  console.log(USAGE);
+  process.exit();
+}
 
 function chosen<Name extends string>(list: string | undefined, known: readonly Name[]): Name[] {
   const names = list ? list.split(',') : [];

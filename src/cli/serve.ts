@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import closeWithGrace from 'close-with-grace';
 import type { Logger } from 'pino';
 import { MINUTE, SECOND } from '../base/clock.ts';
@@ -15,6 +16,12 @@ const GRACE_MS = 30 * MINUTE;
 
 /** After a real fault a listener never runs, and the faulting instruction does for ever. The process must die instead. */
 const FAULTS = ['SIGSEGV', 'SIGBUS', 'SIGFPE', 'SIGILL', 'SIGTRAP', 'SIGABRT'] as const;
+
+/**
+ * The room that V8 gives a busy heap between full collections. After a quiet spell it gives so little that the chunks of
+ * large bodies set one off every 20 requests, which doubles their CPU.
+ */
+const HEAP_GROWTH = '--heap-growing-percent=300';
 
 function greeting({ url, adminUrl }: Toolpin, { tenant, policy, store }: Config): string[] {
   const base = `${url}/t/${tenant ?? 'my-app'}`;
@@ -79,6 +86,7 @@ export async function serve(): Promise<void> {
   const config = load();
   const log = createLogger({ audited: config.grantTokens !== undefined });
   const toolpin = await startToolpin({ config, log, traces: true });
+  setFlagsFromString(HEAP_GROWTH);
   stopGracefully(toolpin, log);
   // A terminal that closes sends SIGHUP too, and with no file to reload that can only mean stop.
   if (config.path !== undefined || !process.stdout.isTTY) process.on('SIGHUP', () => toolpin.reload(load));
