@@ -1,9 +1,9 @@
-// npm run bench:memory -- [--streams N] [--requests N] [--tenants N] [--idle N]
 import { once } from 'node:events';
 import { createServer, request, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { parseArgs } from 'node:util';
+import { Command } from 'commander';
 import { metricSum } from '../test/support/toolpin.ts';
+import { wholeFrom } from './options.ts';
 import { withOwner } from './owner.ts';
 import { startToolpin, type Usage } from './speed/contenders.ts';
 import { FORMATS } from './speed/formats.ts';
@@ -14,11 +14,14 @@ import { bodyOf, makeTraffic, serialOf, SIZES } from './speed/traffic.ts';
 const STEPS = 10;
 const OPENED_AT_ONCE = 100;
 
-const number = (fallback: number) => ({ type: 'string', default: String(fallback) }) as const;
-const { values } = parseArgs({
-  options: { streams: number(5000), requests: number(1_000_000), tenants: number(10_000), idle: number(10_000) },
-});
-const [streams, requests, tenants] = [Number(values.streams), Number(values.requests), Number(values.tenants)];
+const { streams, requests, tenants, idle } = new Command('npm run bench:memory --')
+  .description("Measure toolpin's memory in front of a stub. A count of 0 leaves its part out.")
+  .option('--streams <n>', 'streams held open', wholeFrom(0), 5000)
+  .option('--requests <n>', 'requests sent', wholeFrom(0), 1_000_000)
+  .option('--tenants <n>', 'tenants that send them', wholeFrom(1), 10_000)
+  .option('--idle <n>', 'conversations left idle, with keep-warm off and on', wholeFrom(0), 10_000)
+  .parse()
+  .opts<Record<'streams' | 'requests' | 'tenants' | 'idle', number>>();
 const format = FORMATS.chat;
 
 function megabytes({ rss, anonymous }: Usage): Record<string, number> {
@@ -112,4 +115,4 @@ async function leaveIdle(count: number): Promise<void> {
 
 if (streams > 0) await holdStreams();
 if (requests > 0) await serveMany();
-if (Number(values.idle) > 0) await leaveIdle(Number(values.idle));
+if (idle > 0) await leaveIdle(idle);

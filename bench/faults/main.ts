@@ -1,19 +1,17 @@
-// npm run faults -- [--seed N] [--callers N] [--seconds N] [--laps N]
-import { parseArgs } from 'node:util';
+import { Command } from 'commander';
 import { redisProgram } from '../../test/support/redis.ts';
+import { positive, wholeFrom } from '../options.ts';
 import { runFaults } from './run.ts';
 
-const number = (fallback: number) => ({ type: 'string', default: String(fallback) }) as const;
-const { values } = parseArgs({
-  options: { seed: number(1), callers: number(16), seconds: number(3), laps: number(3) },
-});
-const [seed, callers, seconds, laps] = [values.seed, values.callers, values.seconds, values.laps].map(Number);
-if (redisProgram.skip || ![seed, callers, seconds, laps].every((value) => value > 0)) {
-  console.error(
-    'Usage: npm run faults -- [--seed N] [--callers N] [--seconds N] [--laps N], with Redis or Valkey on PATH',
-  );
-  process.exit(2);
-}
+const command = new Command('npm run faults --')
+  .description('Break what is around three replicas, and check that no request is lost, repeated or miscounted.')
+  .option('--seed <n>', 'picks the requests and the faults', wholeFrom(1), 1)
+  .option('--callers <n>', 'callers at once', wholeFrom(1), 16)
+  .option('--seconds <n>', 'the length of each phase', positive, 3)
+  .option('--laps <n>', 'rounds of the faults, with a look at each replica after each', wholeFrom(1), 3)
+  .parse();
+const { seed, callers, seconds, laps } = command.opts<Record<'seed' | 'callers' | 'seconds' | 'laps', number>>();
+if (redisProgram.skip) command.error('This needs Redis or Valkey on PATH.');
 
 const { phases, tokens, rests, problems, hasSmallDisk } = await runFaults({
   seed,
