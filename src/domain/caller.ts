@@ -73,7 +73,7 @@ export interface Caller {
   readonly policy: Policy;
   /** The store space that holds all of this scope's records. */
   readonly scope: string;
-  /** Set for a short-lived token. All such callers of this upstream and tenant share it, to find their own conversations again. */
+  /** Set for a short-lived token. All such callers of this upstream, account and tenant share it, to find their own conversations again. */
   readonly sharedScope?: string | undefined;
   /** Those that the config names for this credential and tenant. */
   readonly pinFiles?: readonly PinFile[];

@@ -21,8 +21,11 @@ export interface Host {
   unstreamedPath?(path: string): string;
   /** Whether a request's headers have the host run something, as it would again for a ping. */
   forbidsPings?(headers: IncomingHttpHeaders): boolean;
-  /** Whether a request's key is one that its app soon replaces. */
-  isShortLived?(headers: IncomingHttpHeaders): boolean;
+  /**
+   * For a token that its app soon replaces: the account that the request claims, and that the host will check the token
+   * against. `path` is the whole path at the upstream.
+   */
+  shortLivedAccount?(headers: IncomingHttpHeaders, path: string): string | undefined;
   /** Its id in the package of prices, where its URLs are too many to tell by. */
   readonly priceList?: string;
   /** It may be a gateway, which takes a route before a model's name. */

@@ -13,7 +13,6 @@ const ROUTE = /^(?:\/t\/([^/?]*))?\/([^/?]*)([^?]*)(?:\?(.*))?$/s;
 const DOT_SEGMENT = /(?:^|\/|\\|%2f|%5c)(?:\.|%2e){2}(?:$|\/|\\|%2f|%5c)/i;
 /** All who have toolpin sign for them are one principal. No header can hold a NUL. */
 const SIGNED = ['\0signed'];
-const SHORT_LIVED = ['\0short-lived'];
 
 /** Where a request is going. It is known before the caller is, so that a refusal has the provider's shape. */
 export interface Route {
@@ -83,10 +82,13 @@ export function identify({ method, headers }: IncomingMessage, to: Route, config
   const scopeOf = (who: readonly string[]): string =>
     scopeName(tenant, upstream.name, digest(`${upstream.url.href}\n${who.join('\n')}`));
   // A group or an identity has taken the key's place, and outlasts it.
-  const rotates = lines === own && HOSTS[upstream.provider].isShortLived?.(headers);
+  const account =
+    lines === own ? HOSTS[upstream.provider].shortLivedAccount?.(headers, upstreamPath(upstream, to)) : undefined;
   const policy = (tenant === undefined ? undefined : config.tenants.get(tenant)) ?? config.policy;
   const labels = readLabels(headers['x-toolpin-labels'] as string | undefined);
-  const [scope, sharedScope] = [scopeOf(lines), rotates ? scopeOf(SHORT_LIVED) : undefined];
+  // The account is in both, or a request that the host refuses could bring definitions into the caller's own account.
+  const scope = scopeOf(account ? [...lines, `\0account ${account}`] : lines);
+  const sharedScope = account ? scopeOf([`\0short-lived ${account}`]) : undefined;
   const pinFiles = pinFilesFor(config, tenant, group);
   return { upstream, tenant, policy, scope, sharedScope, pinFiles, isSigned, labels };
 }

@@ -113,7 +113,7 @@ await t.test("a signature of one's own, put into another conversation's history,
   t.same([reasoning.length, (await withKey(other, 'second').say('Go on.', FEWER)).lent], [1, []]);
 });
 
-await t.test('proof crosses no tenant, and no key that lasts', async (t) => {
+await t.test('proof crosses no tenant, and no key of another host', async (t) => {
   const conversation = talk({ tenant: 'acme' });
   await conversation.say('Open.', TOOLS);
   conversation.target.tenant = 'other';
@@ -121,7 +121,7 @@ await t.test('proof crosses no tenant, and no key that lasts', async (t) => {
   for (const [format, prefix, lent] of [
     [anthropic, 'sk-', 0],
     [invoke, 'ABSK', 0],
-    [invoke, 'bedrock-api-key-', 2],
+    [invoke, 'bedrock-api-key-', 0],
   ] as const) {
     const keyed = talk({ key: `${prefix}1` }, format);
     await keyed.say('Open.', TOOLS);
@@ -140,6 +140,27 @@ async function scriptedCall(token: string, path: string, body: string | undefine
   await until(() => stack.reports.length > before);
   return { sent: scripted.received.at(-1)!.body.toString(), shown, report: stack.reports.at(-1)! };
 }
+
+await t.test('proof crosses no project, not even by way of a request that names the right one', async (t) => {
+  const call = { id: 'toolu_vrtx_01Zc8Lp2Xw6Nd3Hq9Rv4Ks', name: TOOLS[5]!.name, arguments: '{}' };
+  const content = [{ type: 'tool_use', id: call.id, name: call.name, input: {} }];
+  const usage = { input_tokens: 4000, output_tokens: 9 };
+  async function lends(token: string, project: string, tools: typeof TOOLS, history: any[], reply: object) {
+    const body = claudeOnVertex.build({ instructions: 'Help.', history, tools });
+    const path = claudeOnVertex.wire.path('claude-opus-5').replace('/projects/shop/locations/global', project);
+    return (await scriptedCall(token, `/scripted${path}`, body, reply)).sent.includes(LIBRARY[13]!.name);
+  }
+  const [shop, other] = ['shop', 'other'].map((name) => `/projects/${name}/locations/global`) as [string, string];
+  const opening = [{ role: 'user', text: 'Open.' }];
+  const copied = [...opening, { role: 'assistant', text: '', calls: [call] }, { role: 'tool', call, text: 'Done.' }];
+  await lends('mine', shop, LIBRARY, opening, { type: 'message', content, usage });
+  const done = { type: 'message', content: [{ type: 'text', text: TALKING().text }], usage };
+  t.notOk(await lends('theirs', other, FEWER, copied, done));
+  t.notOk(await lends('theirs', '', FEWER, copied, done));
+  t.ok(await lends('my-next', shop, FEWER, copied, done));
+  const later = [...copied, { role: 'assistant', text: TALKING().text, calls: [] }, { role: 'user', text: 'More.' }];
+  t.notOk(await lends('my-next', other, FEWER, later, done));
+});
 
 await t.test('an id that two tokens were given, as by a gateway that caches replies, proves nothing', async (t) => {
   const call = { id: 'toolu_vrtx_01Ab3Kq7Zr9Tb4Wm1YdX5c', name: TOOLS[5]!.name, arguments: '{}' };

@@ -54,7 +54,6 @@ export const bedrock: Host = {
   unstreamedPath: (path) => path.replace(/\/invoke-with-response-stream(?=\?|$)/, '/invoke'),
   // A guardrail would run, and be billed, on each ping.
   forbidsPings: (headers) => headers['x-amzn-bedrock-guardrailidentifier'] !== undefined,
-  isShortLived: (headers) => String(headers.authorization ?? headers['x-api-key']).includes('bedrock-api-key-'),
   priceList: 'aws',
   modelNamed,
   capabilitiesOf,

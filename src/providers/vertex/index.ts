@@ -5,6 +5,7 @@ import { gemini, located } from '../gemini.ts';
 import { type Host, lookUpModel } from '../host.ts';
 
 const CLAUDE_PATH = /\/publishers\/anthropic\/models\/([^/:]+):(rawPredict|streamRawPredict)$/;
+const PROJECT = /^[^?]*?\/projects\/([^/?]+)/;
 const VERSION = /^\/v\d\w*\//;
 /** Its body names the model. */
 const COUNT: Endpoint = { format: 'messages', api: 'count_tokens', action: 'count' };
@@ -26,7 +27,7 @@ export const vertex: Host = {
   },
   unstreamedPath: (path) => path.replace(/:streamRawPredict(?=\?|$)/, ':rawPredict'),
   // An API key has a header of its own.
-  isShortLived: ({ authorization }) => authorization !== undefined,
+  shortLivedAccount: ({ authorization }, path) => (authorization === undefined ? undefined : PROJECT.exec(path)?.[1]),
   priceList: 'google',
   capabilitiesOf(model, upstream, terms) {
     const claude = lookUpModel(CLAUDE_MODELS, model);
