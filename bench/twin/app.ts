@@ -51,7 +51,7 @@ export interface Arm {
 }
 
 function troubleIn({ raw, error = '' }: Answer): Trouble {
-  if (/toolpin_mask_ignored/i.test(raw)) return 'withheld call';
+  if (/toolpin_(?:mask_ignored|call_withheld)/i.test(raw)) return 'withheld call';
   if (error.includes('bound to a different conversation')) return 'bound thinking';
   if (/context (window|length)|too long|exceeds the maximum number of tokens/.test(error)) return 'too long';
   return raw.includes('previous_response_not_found') ? 'lost chain' : 'error';

@@ -157,6 +157,8 @@ export interface StoredView {
   /** The app's tools, in its order: each one's place in the list that was sent, or its JSON if it went in-band. */
   readonly offered: readonly (number | string)[] | undefined;
   readonly lent: readonly string[];
+  /** The request's prefix hash, and how many replies to it were withheld before. A fetch may withhold this one too. */
+  readonly request?: readonly [prefixHash: string, withheld: number] | undefined;
   /** The app's own mode, if a mask took its place. */
   readonly maskedMode: string | undefined;
   /** The patches that give the app's instructions back, encrypted under the response's id. */

@@ -149,8 +149,10 @@ function saveDefinitions(writing: Writing, owned: ToolList, { shadows }: Assessm
 function saveTurn(writing: Writing, { plan, reply }: Attempt, visit: Visit, turn: Turn, replies: ReplyDigest[]): void {
   const { state, lookup, prompt, scope, writes } = writing;
   const { hashes, sessionKey } = lookup;
-  for (const id of reply.responseIds)
-    writes.push(state.turns.saveResponse(scope, id, { turn, view: viewOf(prompt, plan, scope, id) }));
+  for (const id of reply.responseIds) {
+    const view = viewOf(prompt, plan, scope, id, [hashes.whole, lookup.withheld]);
+    writes.push(state.turns.saveResponse(scope, id, { turn, view }));
+  }
   const pointers = {
     replies,
     questionSum: hashes.items.at(-1),

@@ -12,19 +12,16 @@ import { decodeRecord } from '../state/turn-record.ts';
 import { keyFrom, unsealJson } from '../state/sealed.ts';
 import { TimeBudget } from '../store/time-budget.ts';
 import type { Attempt, Pipeline } from './contract.ts';
-
-/** Unlike a request, which can be run again, a stored response will hold the call for ever. */
-function callWithheld(): ProxyError {
-  return new ProxyError('call_withheld', 'this stored response calls a tool that its request did not offer.');
-}
+import { noteError } from './exchange.ts';
 
 /** How to relay the fetch of a reply that the provider stores. `undefined` if its request went out as the app's own. */
 export async function fetchStoredReply(
-  { state, storeWaitMs }: Pipeline,
+  pipeline: Pipeline,
   { scope: own, sharedScope }: Caller,
   format: Format,
   id: string,
 ): Promise<Attempt | undefined> {
+  const { state, storeWaitMs } = pipeline;
   const budget = new TimeBudget(storeWaitMs());
   const read = (space: string, wanted: readonly string[]): ReturnType<Read> =>
     budget.wait(state.store.get(space, wanted)).catch(() => []);
@@ -35,6 +32,14 @@ export async function fetchStoredReply(
   const view = unsaved ?? decodeRecord(text)?.view ?? (legacy === undefined ? undefined : legacyView(legacy));
   const patches = view?.instructions ? (unsealJson(keyFrom(id, scope), view.instructions) as Patch[]) : undefined;
   const reply = view || (text ?? legacy) === undefined ? format.storedReply?.(view, patches) : undefined;
+
+  /** A stored response holds its call for ever. The app can only ask again, and that counts as a retry. */
+  function callWithheld(): ProxyError {
+    const [prefixHash, withheld = 0] = view?.request ?? [];
+    if (prefixHash)
+      state.turns.noteWithheld(own, prefixHash, withheld + 1).catch((error: unknown) => noteError(pipeline, error));
+    return new ProxyError('call_withheld', 'this stored response calls a tool that its request did not offer.');
+  }
   return (
     reply && {
       plan: ownPlan(NO_TOOLS, 'stored-response'),

@@ -7,7 +7,7 @@ import { mechanismOf, type Layout, type Plan, type RepairKind } from '../domain/
 import type { Prompt } from '../domain/prompt.ts';
 import { holds } from '../domain/tool.ts';
 import type { StoredLayout, StoredView, Turn, TurnLimits, TurnTools } from '../domain/turn.ts';
-import { departs, isBoundToLayout } from '../planner/binding.ts';
+import { departs, isBoundToLayout, staysBound } from '../planner/binding.ts';
 import { historyBytes } from '../state/outlines.ts';
 import { sealUnderId } from '../state/sealed.ts';
 import type { Assessment } from './assess.ts';
@@ -45,7 +45,7 @@ function newConversationId(): string {
  * The layout that the conversation's reasoning is bound to. It is remembered through turns on a model that binds none.
  */
 function boundAfter(input: PlanInput, plan: Plan, layout: StoredLayout): TurnTools['bound'] {
-  if (input.model.capabilities.binding !== 'none') return departs(input, plan) || undefined;
+  if (input.model.capabilities.binding !== 'none') return departs(input, plan) || staysBound(input, plan) || undefined;
   const { bound, layout: before } = input.previous?.turn.tools ?? {};
   if (bound !== true) return bound;
   const goesOn = layout.list === before?.list && (layout.changes !== undefined || before.changes === undefined);
@@ -142,7 +142,13 @@ export function turnOf(
 }
 
 /** How to show the app the response that the provider stores for this plan, if not as it is. */
-export function viewOf(prompt: Prompt, plan: Plan, scope: string, id: string): StoredView | undefined {
+export function viewOf(
+  prompt: Prompt,
+  plan: Plan,
+  scope: string,
+  id: string,
+  request?: StoredView['request'],
+): StoredView | undefined {
   const { tools, choice, restated, isStored } = prompt;
   const { repairs, list, lent, instructions } = plan;
   const isOwnList = list.id === tools.id && lent.length === 0;
@@ -156,6 +162,7 @@ export function viewOf(prompt: Prompt, plan: Plan, scope: string, id: string): S
           holds(list, tool) ? list.tools.indexOf(list.byName.get(tool.name)!) : (tool.text ?? -1),
         ),
     lent: lent.map(({ name }) => name),
+    request: lent.length > 0 ? request : undefined,
     maskedMode:
       repairs[0] === 'mask' && (choice.kind === 'auto' || choice.kind === 'required')
         ? (choice.wireName ?? choice.kind)

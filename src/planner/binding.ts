@@ -114,6 +114,17 @@ export function departs({ model, prompt: { tools } }: PlanInput, { list, repairs
   return model.capabilities.binding !== 'refuse' || isReworded;
 }
 
+/**
+ * Whether the app is, for now, on the very list that toolpin kept for it. Reasoning from the turns on which it had
+ * another is still bound to this one, where going direct would get it back on that other list.
+ */
+export function staysBound(input: PlanInput, { list }: Plan): boolean {
+  const { list: before, changes } = input.previous?.layout ?? {};
+  return (
+    input.model.capabilities.binding === 'drop' && list.id === before?.id && !changes?.length && isBoundToLayout(input)
+  );
+}
+
 /** Whether this request shows that the app sends reasoning back, or drops it. */
 export function habitShown(input: PlanInput): ModelStats['habit'] {
   const { model, previous } = input;

@@ -1,6 +1,6 @@
 // The list of all that a conversation has declared, which needs no tenant to be lent.
 import { isSteady, type PlanInput } from '../domain/lookup.ts';
-import { covers, grow, holds, isLendable, type ToolList } from '../domain/tool.ts';
+import { covers, grow, holds, isLendable, type Tool, type ToolList } from '../domain/tool.ts';
 import { overCap } from './lending.ts';
 import { promptTokens } from './pricing.ts';
 
@@ -8,16 +8,18 @@ import { promptTokens } from './pricing.ts';
 const DISCOVERY_DECAY = 0.7;
 const DISCOVERY_BASE = 1;
 
-/** All that the conversation has declared, this request included. It starts afresh when it is too much to lend. */
+/** All that the conversation has declared, this request included. When that is too much to lend, it keeps only what was sent. */
 export function ownedAfter(input: PlanInput, sent: ToolList): ToolList {
   const { prompt, previous, permissions } = input;
   const declared = prompt.tools;
   const covered = previous !== undefined && covers(previous.owned, declared);
   if (covered && isSteady(input)) return previous.owned;
-  const all = covered
-    ? previous.owned
-    : previous && grow(previous.owned.tools, declared, (tool) => isLendable(tool) && !permissions.neverLend(tool.name));
-  const owned = all && !overCap(input, all.tools.length, all.tokens) ? all : declared;
+  if (!previous) return declared.setHash === sent.setHash ? sent : declared;
+  const mayKeep = (tool: Tool): boolean => isLendable(tool) && !permissions.neverLend(tool.name);
+  const all = covered ? previous.owned : grow(previous.owned.tools, declared, mayKeep);
+  const owned = overCap(input, all.tools.length, all.tokens)
+    ? grow(all.tools, declared, (tool) => mayKeep(tool) && holds(sent, tool))
+    : all;
   // Reusing the list that was sent saves storing a second one.
   return owned.setHash === sent.setHash ? sent : owned;
 }

@@ -139,6 +139,15 @@ export class Turns {
     return this.#unsavedViews.get(scope + id);
   }
 
+  /** Notes that `count` replies to a prompt were withheld. An app may fetch one of them any number of times. */
+  noteWithheld(scope: string, prefixHash: string, count: number): Promise<unknown> {
+    this.#withheld.set(scope + prefixHash, Math.max(count, this.withheldHere(scope, prefixHash)));
+    return update(this.#store, scope, keys.prompt(prefixHash), LASTING_LIFETIME, (text) => {
+      const record = decodeRecord(text) ?? { common: [] };
+      return encodeRecord({ ...record, withheld: Math.max(count, record.withheld ?? 0) });
+    });
+  }
+
   /** After a call to a lent tool, whatever goes on from this turn is lent nothing. */
   stopLending(scope: string, key: string): Promise<unknown> {
     return update(this.#store, scope, key, LASTING_LIFETIME, (text) => {

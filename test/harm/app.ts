@@ -1,7 +1,9 @@
 // An app that keeps its history as the provider gave it, reasoning included.
+import { loadConfig } from '../../src/config/load.ts';
 import { MemoryStore } from '../../src/store/memory.ts';
 import { forClaude, forResponses, marked, MESSAGES, prose, RESPONSES, startRaw, user } from '../pipeline/raw.ts';
 import { faulty } from '../support/faulty-store.ts';
+import { localEnv } from '../support/toolpin.ts';
 
 let said = 0;
 export const fresh = (wish = '') => `${prose(200, said++)}${wish}`;
@@ -11,6 +13,11 @@ export async function start(t, options: any = {}) {
   const stack = await startRaw(t, { store, ...options });
   const last = () => stack.sim.requests.at(-1) as any;
   const wipe = async () => Promise.all((await store.spaces('')).map((space) => store.drop(space)));
+
+  function reloadWith(policy) {
+    const config = loadConfig({ ...localEnv(`${stack.sim.url}/v1`), ...options.env });
+    t.ok(stack.proxy.reload(() => ({ ...config, policy: { ...config.policy, ...policy } })));
+  }
 
   function claude(usual = {}, post = stack.app('/t/acme')) {
     const messages: any[] = [];
@@ -41,5 +48,5 @@ export async function start(t, options: any = {}) {
     };
     return { input, body, say, post };
   }
-  return { ...stack, store, last, wipe, claude, gpt };
+  return { ...stack, store, last, wipe, reloadWith, claude, gpt };
 }

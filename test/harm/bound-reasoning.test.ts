@@ -1,6 +1,7 @@
 // On models that bind reasoning to the prefix, what works direct works through toolpin, whatever becomes of its state.
 import t from 'tap';
 import { DAY, HOUR } from '../../src/base/clock.ts';
+import { RESPONSES, user } from '../pipeline/raw.ts';
 import { FEWER, LAST, TOOLS } from '../pipeline/setup.ts';
 import { start } from './app.ts';
 
@@ -132,6 +133,47 @@ t.test('gpt-6.2 keeps its reasoning when a new tool is forced, however long the 
     const made = input.filter(({ type }) => type === 'reasoning').length;
     t.same((await say(TOOLS, force)).got.reasoning, { kept: made - 1, dropped: 1 });
   }
+});
+
+t.test('gpt-6.2 keeps a lent list where all that the conversation ever declared would pass the cap', async (t) => {
+  const { gpt, app, reloadWith } = await start(t);
+  reloadWith({ maxLentTokens: 1000 });
+  const { say } = gpt(REASONS, app());
+  for (const tools of [TOOLS.slice(4, 7), TOOLS.slice(0, 4), TOOLS.slice(0, 4).toReversed()]) await say(tools);
+  const [first, second] = [await say([]), await say([])];
+  t.ok(first.report.lentTools > 0);
+  t.match(second, {
+    report: { lentTools: first.report.lentTools },
+    got: { reasoning: { dropped: first.got.reasoning.dropped } },
+  });
+});
+
+t.test('gpt-6.2 stays on its list in observe mode, also after a turn on which the app sent that list', async (t) => {
+  const { gpt, reloadWith } = await start(t);
+  const { say } = gpt(REASONS);
+  for (const tools of [TOOLS, TOOLS.toReversed(), TOOLS]) await say(tools);
+  reloadWith({ mode: 'observe' });
+  t.same((await say(TOOLS.toReversed())).got.reasoning, { kept: 3, dropped: 0 });
+});
+
+t.test('a background reply that calls a lent tool counts as withheld, so asking again ends well', async (t) => {
+  const { gpt, sim, proxy } = await start(t);
+  const { say, post, body, input } = gpt(REASONS);
+  await say(TOOLS);
+  await say(FEWER);
+  input.push(user('Go on.'));
+  sim.settings.model = () => ({ calls: [{ name: LAST.name }] });
+  const seen: unknown[] = [];
+  for (let attempt = 0; attempt < 3; attempt++) {
+    const { id, report } = await post(RESPONSES, body(FEWER, { background: true, store: true }));
+    const poll = () => fetch(`${proxy.url}/t/acme${RESPONSES}/${id}`, { headers: { authorization: 'Bearer key-0' } });
+    seen.push([report.plan, (await poll()).status, (await poll()).status]);
+  }
+  t.same(seen, [
+    ['masked', 422, 422],
+    ['masked', 422, 422],
+    ['untouched', 200, 200],
+  ]);
 });
 
 t.test('a change stays in its place when the app respells an earlier message', async (t) => {
