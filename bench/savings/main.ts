@@ -5,6 +5,7 @@ import { CLIENTS } from './clients.ts';
 import { type Method, runArms, runsOn, withTargetsFor } from './measure.ts';
 import { formatScores, formatTrace } from './print.ts';
 import { type Score, score, verdicts } from './score.ts';
+import { readTools } from './tools-file.ts';
 import { type Workload, WORKLOADS } from './workloads.ts';
 
 interface Options extends Method {
@@ -28,6 +29,11 @@ const options = new Command('npm run bench:savings --')
   .option('--seed <n>', 'picks the tools, the words and the order', wholeFrom(1), 1)
   .option('--requests <n>', 'requests in a workload', wholeFrom(1), 2000)
   .option('--scale <factor>', 'multiplies the size of tools', positive, 1)
+  .option(
+    '--tools <file>',
+    'real definitions for per-turn-unequal: a JSON array of name, description and parameters',
+    readTools,
+  )
   .option('--message-scale <factor>', 'multiplies the size of questions, answers and results', positive, 1)
   .option('--concurrency <n>', 'conversations interleaved', wholeFrom(1), 8)
   .addOption(new Option('--api <name>', 'the wire format').choices(Object.keys(CLIENTS)).default('responses'))
@@ -59,7 +65,7 @@ for (const workload of WORKLOADS.filter(({ name }) => options.workload.includes(
 }
 
 if (options.json) {
-  console.log(JSON.stringify({ options, scores }, null, 2));
+  console.log(JSON.stringify({ options: { ...options, tools: options.tools?.length }, scores }, null, 2));
 } else {
   const { api, opening, seed, requests, concurrency, scale, messageScale } = options;
   console.log(

@@ -10,6 +10,7 @@ interface Kit {
   random: Random;
   library: (count: number, tokensEach?: number) => Tools;
   systemPrompt: () => string;
+  realTools: Tools | undefined;
 }
 
 export interface Workload {
@@ -54,6 +55,7 @@ const perTurn = (kit: Kit): App => retrieving(kit, 20);
 
 /** As in coding agents, most definitions are short and a few have thousands of tokens: 50 to 3,000 here. */
 function unequal(kit: Kit): App {
+  if (kit.realTools) return retrieving(kit, 20, kit.random.sample(kit.realTools, 30));
   const sizes = kit.random.shuffle(repeat(30, (index) => 50 * 60 ** ((index / 29) ** 2)));
   return retrieving(
     kit,
@@ -199,6 +201,8 @@ export interface TrafficOptions extends Volume {
   seed: number;
   /** Multiplies the size of every tool. */
   scale: number;
+  /** Real definitions, of which `per-turn-unequal` takes 30 in place of generated ones. */
+  tools?: Tools;
 }
 
 export function trafficOf(workload: Workload, options: TrafficOptions): Traffic {
@@ -208,6 +212,7 @@ export function trafficOf(workload: Workload, options: TrafficOptions): Traffic 
     random,
     library: (count, tokensEach = TOOL_TOKENS) => toolLibrary({ count, tokensEach: tokensEach * scale, seed }),
     systemPrompt: () => prose(random, SYSTEM_TOKENS),
+    realTools: options.tools,
   });
   return generateTraffic(app, random, options);
 }
