@@ -36,7 +36,7 @@ const definitionsOf = ({ direct }: Step, { wire }: Scenario): string[] => [
 ];
 
 const addsInBand = ({ proxied }: Step): boolean =>
-  served(proxied).some(({ raw }) => raw.includes('"additional_tools"'));
+  served(proxied).some(({ raw }) => /"additional_tools"|"configuration_update","tools"/.test(raw.toString()));
 
 const supersedes = ({ proxied }: Step): boolean =>
   served(proxied).some(({ raw }) => raw.includes('Latest text, to be read in that place only'));
@@ -52,16 +52,20 @@ const cameBeforeChain = (adds: (step: Step) => boolean, line: Step[], scenario: 
     return adds(step) && !goesOnById(step) && !knew;
   });
 
+const wasSentAgain = ({ proxied }: Step): boolean => proxied.some(({ received }) => received.length > 1);
+
+const dropsThinking = ({ proxied }: Step): boolean => served(proxied).some(({ raw }) => raw.includes('"drop_block"'));
+
 const isStillLent = (step: Step): boolean => addedTokens({ ...step, proxied: step.proxied.slice(-1) }) > 0;
 
 /** Whether toolpin stopped lending at `step`, where going on may have passed the cap, or after losing a whole write. */
 function hadToStop(step: Step, before: Step, steps: Step[], scenario: Scenario): boolean {
-  if (addedTokens(before) <= 0 || isStillLent(step)) return false;
-  if (
-    Math.max(...served(before.proxied).map(({ usage }) => usage!.input)) >
-    0.9 * (scenario.setup.contextWindow ?? Infinity)
-  )
-    return true;
+  if (isStillLent(step)) return false;
+  const size = Math.max(...served(before.proxied).map(({ usage }) => usage!.input));
+  const isNearlyFull = size > 0.9 * (scenario.setup.contextWindow ?? Infinity);
+  // With no tool lent, the reasoning that a layout keeps can still fill the window.
+  if (addedTokens(before) <= 0) return isNearlyFull && isRewritten(before) && wasSentAgain(step);
+  if (isNearlyFull) return true;
   const now = definitionsOf(step, scenario);
   const dropped = definitionsOf(before, scenario)
     .filter((definition) => !now.includes(definition))
@@ -155,6 +159,16 @@ export const EXCEPTIONS: Exception[] = [
     kind: 'limit',
     covers: ({ check, step }, steps, scenario) =>
       check === 'reasoning' && lineOf(step, steps, scenario).some((each) => each.scripted && wasRefused(each)),
+  },
+  {
+    name: 'thinking that direct refused on one model takes later thinking with it on another, which can read more of it',
+    kind: 'limit',
+    covers: ({ check, step }, steps, scenario) => {
+      const line = lineOf(step, steps, scenario);
+      const at = line.findLastIndex(wasRefused);
+      const wasOnThisModel = line.slice(0, Math.max(0, at)).some(({ model }) => model === step.model);
+      return check === 'reasoning' && wasOnThisModel && line[at]!.model !== step.model && dropsThinking(line[at]!);
+    },
   },
   {
     name: 'a tool or a note that toolpin added over HTTP stays if the conversation only then starts to go on by id',
