@@ -98,7 +98,7 @@ function updateAgent(
   const overruled = !input.previous && !keepsPropertyOrder(plan.list, prompt.tools);
   const prefixes = Object.values(shadows.shapes).map(({ key }) => key);
   if (sent.ttlMs > input.model.capabilities.ttlMs) prefixes.push(longKey(sent.key));
-  const costs = charge(input, shadows.shapes.direct, reply.usage, estimate.update, failures.cost);
+  const costs = charge(input, shadows.shapes, reply.usage, estimate.update, failures.cost);
   const update: AgentUpdate = {
     api,
     sent,

@@ -39,7 +39,7 @@ function unseenRead({ prompt, previous, model, size, now }: PlanInput, direct: S
  */
 export function charge(
   input: PlanInput,
-  direct: Shape,
+  { sent, direct }: Record<'sent' | 'direct', Shape>,
   usage: Usage | undefined,
   costs: CostUpdate,
   wasted: number,
@@ -48,7 +48,10 @@ export function charge(
   const loss = costs.loss < 0 ? Math.min(0, costs.loss + unseenRead(input, direct)) : costs.loss;
   // A model with no price is taken to charge more for a write only if it reports any.
   const write = tariff || usage?.written ? costs.write : costs.write / rates.write;
-  return { gains: costs.gains, loss: loss + wasted, unexplained: costs.unexplained, write };
+  // A reply that was stopped has no counts. While the agent is losing, what it was lent is taken to be lost too.
+  const unseen =
+    !usage && input.agent.stats.budget.loss > 0 ? Math.max(0, sent.tokens - direct.tokens) * rates.write : 0;
+  return { gains: costs.gains, loss: loss + wasted + unseen, unexplained: costs.unexplained, write };
 }
 
 /**

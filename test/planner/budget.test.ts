@@ -11,7 +11,7 @@ function charged(given: Case, loss: number, written = 0) {
   const input = inputOf(given);
   const direct = shapeOf(input, ownPlan(input.prompt.tools, 'own-list'), 'direct');
   const costs = { gains: input.agent.stats.gains, loss, unexplained: 0, write: 1250 };
-  return charge(input, direct, { input: 1000, cached: 0, written, output: 0 }, costs, 0);
+  return charge(input, { sent: direct, direct }, { input: 1000, cached: 0, written, output: 0 }, costs, 0);
 }
 
 t.test('a saving is not counted for tools that the app may have read too', async (t) => {
@@ -26,6 +26,16 @@ t.test('a write on a model with no price is dearer only if the provider reports 
   const unpriced = { tools: 'ab', model: 'gpt-5.6-canary' };
   t.same([charged(unpriced, 0).write, charged(unpriced, 0, 1000).write], [1000, 1250]);
   t.equal(charged({ tools: 'ab' }, 0).write, 1250);
+});
+
+t.test('a reply with no counts costs a losing agent what it was lent', async (t) => {
+  const lossAfter = (loss: number) => {
+    const input = inputOf({ before: 'abc', tools: 'ab', stats: { budget: { loss, unexplained: 0, write: 9000 } } });
+    const { shapes } = runShadows(input, choosePlan(input));
+    return charge(input, shapes, undefined, { gains: input.agent.stats.gains, loss: 0, unexplained: 0, write: 0 }, 0)
+      .loss;
+  };
+  t.same([lossAfter(100), lossAfter(-100)], [1250, 0]);
 });
 
 t.test('a longer spelling of the same tools does not pass for a saving', async (t) => {
