@@ -120,7 +120,11 @@ export const EXCEPTIONS: Exception[] = [
     name: 'reasoning made on a lent list is not regained when the app returns to its tools of that turn',
     kind: 'limit',
     covers: ({ check, step }, steps, scenario) => {
-      const tools = (each: Step): string => definitionsOf(each, scenario).join();
+      // An app that makes its own changes in the history binds its reasoning to the list alone.
+      const tools = (each: Step): string =>
+        scenario.habits.ownChanges && !scenario.habits.leading?.includes('tools')
+          ? JSON.stringify(JSON.parse(each.direct[0]!.body).tools)
+          : definitionsOf(each, scenario).join();
       const line = lineOf(step, steps, scenario).filter(({ proxied }) => served(proxied).length > 0);
       const left = line.findLastIndex((each) => tools(each) !== tools(step));
       const wasLent = (each: Step): boolean => tools(each) === tools(step) && isRewritten(each);
