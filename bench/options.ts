@@ -16,8 +16,10 @@ export const wholeFrom =
 
 export function listOption(flags: string, names: readonly string[], note = ''): Option {
   return new Option(flags, `any of ${names.join(', ')}${note}`).default(names, 'all').argParser((text) => {
-    const asked = text.split(',').map((name) => name.trim().toLowerCase());
-    if (asked.some((name) => !names.includes(name))) throw new InvalidArgumentError(`Choose from ${names.join(', ')}.`);
-    return asked;
+    return text.split(',').map((asked) => {
+      const name = names.find((each) => each.toLowerCase() === asked.trim().toLowerCase());
+      if (name === undefined) throw new InvalidArgumentError(`Choose from ${names.join(', ')}.`);
+      return name;
+    });
   });
 }

@@ -1,7 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { cpus } from 'node:os';
-import { parseArgs } from 'node:util';
+import { Command, type Option } from 'commander';
 import { startRedis } from '../../test/support/redis.ts';
+import { listOption, positive, wholeFrom } from '../options.ts';
 import { withOwner } from '../owner.ts';
 import { type Contender, startFloor, startPortkey, startToolpin } from './contenders.ts';
 import { type FormatName, FORMATS } from './formats.ts';
@@ -10,45 +11,53 @@ import { chart, type Row, table } from './print.ts';
 import { startProvider } from './provider.ts';
 import { makeTraffic, type Pattern, PATTERNS, type SizeName, SIZES } from './traffic.ts';
 
-const USAGE = `npm run bench -- [--api ${Object.keys(FORMATS).join(',')}] [--size ${Object.keys(SIZES).join(',')}] [--pattern ${PATTERNS.join(',')}]
-  [--with floor,portkey,redis,warm] [--seconds 2] [--rounds 3] [--scale 1] [--seed 1] [--paced] [--chart FILE.svg] [--profile FOLDER]
-  [--against OTHER_BUILD/dist/cli/main.js]`;
 const CONNECTIONS = 16;
-const WARM_UP_SECONDS = 6;
+/** V8 compiles for the first several thousand requests. On large bodies, six seconds left a fifth of the CPU to that. */
+const WARM_UP_REQUESTS = 10_000;
 
-const text = (value?: string) => ({ type: 'string', ...(value !== undefined && { default: value }) }) as const;
-const { values: flags } = parseArgs({
-  options: {
-    api: text('chat'),
-    size: text('S,M,L,T,A'),
-    pattern: text('repeat,growing'),
-    with: text('floor,portkey'),
-    seconds: text('2'),
-    rounds: text('3'),
-    scale: text('1'),
-    seed: text('1'),
-    paced: { type: 'boolean', default: false },
-    chart: text(),
-    profile: text(),
-    against: text(),
-    help: { type: 'boolean' },
-  },
-});
-if (flags.help) {
-  console.log(USAGE);
-  process.exit();
+interface Options {
+  api: FormatName[];
+  size: SizeName[];
+  pattern: Pattern[];
+  with: string[];
+  warmUp: number;
+  seconds: number;
+  rounds: number;
+  scale: number;
+  seed: number;
+  paced?: boolean;
+  chart?: string;
+  profile?: string;
+  against?: string;
 }
 
-function chosen<Name extends string>(list: string | undefined, known: readonly Name[]): Name[] {
-  const names = list ? list.split(',') : [];
-  const unknown = names.find((name) => !known.includes(name as Name));
-  if (unknown === undefined) return names as Name[];
-  console.error(`"${unknown}" is none of ${known.join(', ')}\n${USAGE}`);
-  return process.exit(2);
-}
+const among = (flag: string, names: readonly string[], usual: readonly string[]): Option =>
+  listOption(`${flag} <a,b>`, names).default(usual, usual.join());
 
-const others = chosen(flags.with, ['floor', 'portkey', 'redis', 'warm']);
-const provider = await startProvider(flags.paced);
+const options = new Command('npm run bench --')
+  .description("Measure toolpin's CPU per request beside other proxies, in front of a stub.")
+  .addOption(among('--api', Object.keys(FORMATS), ['chat']))
+  .addOption(listOption('--size <a,b>', Object.keys(SIZES)))
+  .addOption(among('--pattern', PATTERNS, ['repeat', 'growing']))
+  .addOption(among('--with', ['floor', 'portkey', 'redis', 'warm', 'none'], ['floor', 'portkey']))
+  .option(
+    '--warm-up <seconds>',
+    `the longest that a proxy gets for its first ${WARM_UP_REQUESTS} requests`,
+    positive,
+    30,
+  )
+  .option('--seconds <n>', 'the length of a round', positive, 2)
+  .option('--rounds <n>', 'interleaved rounds, of which the median counts', wholeFrom(1), 3)
+  .option('--scale <factor>', 'multiplies the size of a request', positive, 1)
+  .option('--seed <n>', 'picks the tools and the words', wholeFrom(1), 1)
+  .option('--paced', 'send each event in a packet of its own')
+  .option('--chart <file>', 'draw the first API as SVG')
+  .option('--profile <folder>', "write toolpin's CPU profiles")
+  .option('--against <file>', "also time another build's dist/cli/main.js")
+  .parse()
+  .opts<Options>();
+
+const provider = await startProvider(options.paced === true);
 
 /** Nine turns in ten drop a tool, and the last may pass the cap. A WebSocket's events name no plan. */
 function checkPlans(row: string, plan: string, plans: ReadonlyMap<string, number>): void {
@@ -62,31 +71,35 @@ function measure(api: FormatName, size: SizeName, pattern: Pattern): Promise<Row
   return withOwner(async (owner) => {
     const format = FORMATS[api];
     const stream = 'events' in SIZES[size];
-    const traffic = makeTraffic(format, SIZES[size], pattern, Number(flags.scale), Number(flags.seed));
-    const load: Load = { format, traffic, stream, connections: CONNECTIONS, seconds: Number(flags.seconds) };
+    const traffic = makeTraffic(format, SIZES[size], pattern, options.scale, options.seed);
+    const load: Load = { format, traffic, stream, connections: CONNECTIONS, seconds: options.seconds };
     provider.answerWith(format, traffic.answer, stream);
 
     const env = format.env?.(provider.url) ?? {};
-    const profiling = flags.profile ? ['--cpu-prof', '--cpu-prof-interval=200', `--cpu-prof-dir=${flags.profile}`] : [];
+    const profiling = options.profile
+      ? ['--cpu-prof', '--cpu-prof-interval=200', `--cpu-prof-dir=${options.profile}`]
+      : [];
     const toolpin = await startToolpin(owner, provider.url, env, profiling);
     const contenders = new Map<keyof Row['micros'], Contender>([['toolpin', toolpin]]);
-    if (others.includes('floor') && !format.socket) contenders.set('floor', await startFloor(owner, provider.url));
-    if (others.includes('portkey') && format.portkey)
+    if (options.with.includes('floor') && !format.socket)
+      contenders.set('floor', await startFloor(owner, provider.url));
+    if (options.with.includes('portkey') && format.portkey)
       contenders.set('portkey', await startPortkey(owner, provider.url));
-    if (others.includes('redis')) {
+    if (options.with.includes('redis')) {
       contenders.set(
         'redis',
         await startToolpin(owner, provider.url, { ...env, TOOLPIN_STORE: (await startRedis(owner)).url }),
       );
     }
-    if (others.includes('warm'))
+    if (options.with.includes('warm'))
       contenders.set('warm', await startToolpin(owner, provider.url, { ...env, TOOLPIN_KEEP_WARM: 'on' }));
-    if (flags.against) contenders.set('other', await startToolpin(owner, provider.url, env, [], flags.against));
+    if (options.against) contenders.set('other', await startToolpin(owner, provider.url, env, [], options.against));
 
-    for (const contender of contenders.values()) await drive(contender, { ...load, seconds: WARM_UP_SECONDS });
+    for (const contender of contenders.values())
+      await drive(contender, { ...load, seconds: options.warmUp, requests: WARM_UP_REQUESTS });
     const rounds = new Map([...contenders.keys()].map((name) => [name, [] as number[]]));
     let plans = new Map<string, number>();
-    for (let round = 0; round < Number(flags.rounds); round++) {
+    for (let round = 0; round < options.rounds; round++) {
       for (const [name, contender] of contenders) {
         const { micros, run } = await cpuPerRequest(contender, load);
         rounds.get(name)!.push(micros);
@@ -105,9 +118,9 @@ function measure(api: FormatName, size: SizeName, pattern: Pattern): Promise<Row
 }
 
 const rows: Row[] = [];
-for (const api of chosen(flags.api, Object.keys(FORMATS) as FormatName[])) {
-  for (const pattern of chosen(flags.pattern, PATTERNS)) {
-    for (const size of chosen(flags.size, Object.keys(SIZES) as SizeName[])) {
+for (const api of options.api) {
+  for (const pattern of options.pattern) {
+    for (const size of options.size) {
       const row = await measure(api, size, pattern);
       rows.push(row);
       console.error(`${api} ${pattern} ${size}: ${JSON.stringify(row.micros)}, ${row.addedMs.toFixed(2)} ms added`);
@@ -117,8 +130,8 @@ for (const api of chosen(flags.api, Object.keys(FORMATS) as FormatName[])) {
 provider.close();
 
 console.log(
-  `\nCPU per request in microseconds, at ${CONNECTIONS} connections: medians of ${flags.rounds} interleaved rounds.`,
+  `\nCPU per request in microseconds, at ${CONNECTIONS} connections: medians of ${options.rounds} interleaved rounds.`,
 );
 console.log(`Node ${process.versions.node}, ${cpus().length} cores of ${cpus()[0]?.model}.\n`);
 console.log(table(rows));
-if (flags.chart) writeFileSync(flags.chart, chart(rows.filter(({ api }) => api === rows[0]!.api)));
+if (options.chart) writeFileSync(options.chart, chart(rows.filter(({ api }) => api === rows[0]!.api)));
