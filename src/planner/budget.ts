@@ -34,6 +34,15 @@ function unseenRead({ prompt, previous, model, size, now }: PlanInput, direct: S
 }
 
 /**
+ * A reply that was stopped has no counts. What it was lent is taken for lost, unless the agent has saved more than that,
+ * or its provider never counts.
+ */
+function unseenLoss({ agent: { stats }, model }: PlanInput, lentTokens: number): number {
+  const cost = Math.max(0, lentTokens) * model.rates.write;
+  return stats.facts.scales && stats.budget.loss + cost > 0 ? cost : 0;
+}
+
+/**
  * What a request counts for in its agent's budget. A saving may be spent later, so only its sure part counts. `wasted`
  * is the cost of replies that were withheld.
  */
@@ -48,9 +57,7 @@ export function charge(
   const loss = costs.loss < 0 ? Math.min(0, costs.loss + unseenRead(input, direct)) : costs.loss;
   // A model with no price is taken to charge more for a write only if it reports any.
   const write = tariff || usage?.written ? costs.write : costs.write / rates.write;
-  // A reply that was stopped has no counts. While the agent is losing, what it was lent is taken to be lost too.
-  const unseen =
-    !usage && input.agent.stats.budget.loss > 0 ? Math.max(0, sent.tokens - direct.tokens) * rates.write : 0;
+  const unseen = usage ? 0 : unseenLoss(input, sent.tokens - direct.tokens);
   return { gains: costs.gains, loss: loss + wasted + unseen, unexplained: costs.unexplained, write };
 }
 

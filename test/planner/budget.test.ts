@@ -1,4 +1,6 @@
 import t from 'tap';
+import { unsureScales } from '../../src/cache/scales.ts';
+import { NO_FACTS } from '../../src/domain/agent.ts';
 import { ownPlan } from '../../src/domain/plan.ts';
 import { toolList } from '../../src/domain/tool.ts';
 import { charge } from '../../src/planner/budget.ts';
@@ -28,14 +30,14 @@ t.test('a write on a model with no price is dearer only if the provider reports 
   t.equal(charged({ tools: 'ab' }, 0).write, 1250);
 });
 
-t.test('a reply with no counts costs a losing agent what it was lent', async (t) => {
-  const lossAfter = (loss: number) => {
-    const input = inputOf({ before: 'abc', tools: 'ab', stats: { budget: { loss, unexplained: 0, write: 9000 } } });
-    const { shapes } = runShadows(input, choosePlan(input));
-    return charge(input, shapes, undefined, { gains: input.agent.stats.gains, loss: 0, unexplained: 0, write: 0 }, 0)
-      .loss;
+t.test('a reply with no counts costs what it was lent, unless more was saved or none ever has counts', async (t) => {
+  const lossAfter = (loss: number, scales?: object) => {
+    const stats = { budget: { loss, unexplained: 0, write: 9000 }, facts: { ...NO_FACTS, scales } };
+    const input = inputOf({ before: 'abc', tools: 'ab', stats });
+    const costs = { gains: input.agent.stats.gains, loss: 0, unexplained: 0, write: 0 };
+    return charge(input, runShadows(input, choosePlan(input)).shapes, undefined, costs, 0).loss;
   };
-  t.same([lossAfter(100), lossAfter(-100)], [1250, 0]);
+  t.same([lossAfter(-100, unsureScales()), lossAfter(-2000, unsureScales()), lossAfter(0)], [1250, 0, 0]);
 });
 
 t.test('a longer spelling of the same tools does not pass for a saving', async (t) => {
