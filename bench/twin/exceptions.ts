@@ -72,7 +72,12 @@ function hadToStop(step: Step, before: Step, steps: Step[], scenario: Scenario):
     .join('').length;
   if (addedTokens(before) + (dropped + CHANGE_BYTES) * MOST_TOKENS_PER_BYTE > capOf(scenario)) return true;
   const accounts = [lineOf(step, steps, scenario), steps.filter(({ key, at }) => key === step.key && at < step.at)];
-  return accounts.some((past) => past.reduce((sum, each) => sum + excessOf(each), 0) > writeOf(before));
+  // The step's own first try may be what spent the budget.
+  const tried = Math.max(
+    0,
+    excessOf({ ...step, direct: step.direct.slice(0, -1), proxied: step.proxied.slice(0, -1) }),
+  );
+  return accounts.some((past) => past.reduce((sum, each) => sum + excessOf(each), tried) > writeOf(before));
 }
 
 export const EXCEPTIONS: Exception[] = [
