@@ -82,13 +82,14 @@ export function agentOverBudget({ agent, permissions }: PlanInput, budgets = 1):
 export function conversationOverBudget(input: PlanInput): boolean {
   const { previous, permissions, model, now } = input;
   if (!previous || permissions.mode === 'always') return false;
-  const { limits, sent, trend } = previous.turn;
+  const { limits, sent, trend, tools, number } = previous.turn;
   const [loss, write] = [limits.loss ?? 0, sent.tokens * model.rates.write];
-  // A provider that caches in large steps reads nothing of a short prompt, and that is no miss.
+  // A conversation that began or changed its list has paid for a write. It gets a turn to read that, and more where the
+  // provider caches in large steps and so reads nothing of a short prompt.
+  const hadItsChance = trend.missed === true || loss > write || (number > 0 && !tools.relisted);
   const readsNoHistory =
     now - sent.at >= Math.max(sent.ttlMs, ttlWithPings(sent.warming, model.capabilities)) ||
-    ((sent.read ?? Infinity) <= STATIC_MARGIN * (sent.toolTokens + sent.instructionTokens) &&
-      (trend.missed === true || loss > write));
+    ((sent.read ?? Infinity) <= STATIC_MARGIN * (sent.toolTokens + sent.instructionTokens) && hadItsChance);
   return loss > CONVERSATION_BUDGET * write || (readsNoHistory && agentOverBudget(input));
 }
 

@@ -3,7 +3,7 @@ import { unsureScales } from '../../src/cache/scales.ts';
 import { NO_FACTS } from '../../src/domain/agent.ts';
 import { ownPlan } from '../../src/domain/plan.ts';
 import { toolList } from '../../src/domain/tool.ts';
-import { charge } from '../../src/planner/budget.ts';
+import { charge, conversationOverBudget } from '../../src/planner/budget.ts';
 import { choosePlan } from '../../src/planner/plan.ts';
 import { shapeOf } from '../../src/planner/pricing.ts';
 import { runShadows } from '../../src/planner/shadows.ts';
@@ -45,4 +45,23 @@ t.test('a longer spelling of the same tools does not pass for a saving', async (
   const input = inputOf({ before: 'ab', tools: 'ab', prompt: { tools } });
   const { sent, direct } = runShadows(input, choosePlan(input)).shapes;
   t.same([sent.toolTokens, direct.toolTokens, direct.tokens], [2000, 2000, sent.tokens]);
+});
+
+t.test('once its agent is over budget, a conversation that reads nothing on its first list stops', async (t) => {
+  const stops = (loss: number, turn: object, read = 0) => {
+    const stats = { budget: { loss, unexplained: 0, write: 10_000 } };
+    const input = inputOf({
+      before: 'abc',
+      tools: 'ab',
+      sent: { read, toolTokens: 3000, instructionTokens: 1000 },
+      stats,
+    });
+    Object.assign(input.previous!.turn, turn);
+    return conversationOverBudget(input);
+  };
+  t.ok(stops(20_000, { number: 1 }));
+  t.notOk(stops(10_000, { number: 1 }));
+  t.notOk(stops(20_000, { number: 1 }, 8000), 'it read its history');
+  t.notOk(stops(20_000, { number: 0 }), 'it has just paid for its start');
+  t.notOk(stops(20_000, { number: 1, tools: { relisted: true } }), 'or for another list');
 });
