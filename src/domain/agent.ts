@@ -60,6 +60,8 @@ export interface Budget {
   readonly loss: number;
   /** What masked and in-band requests in a row have lost to misses that nothing explains. */
   readonly unexplained: number;
+  /** How many requests in a row read nothing of what the cache should have held, and when the last one was sent. */
+  readonly misses?: { readonly count: number; readonly at: number } | undefined;
   /** The cost of writing one of its larger prompts. */
   readonly write: number;
 }
@@ -111,6 +113,8 @@ export interface CostUpdate {
   readonly loss: number;
   /** To add to the unexplained loss, or `clear` if the request shows that rewrites are not what makes the cache miss. */
   readonly unexplained: number | 'clear';
+  /** Whether it read nothing of what the cache should have held. `undefined` if that was nothing, or is not known. */
+  readonly missed?: boolean | undefined;
   readonly write: number;
 }
 

@@ -1,4 +1,5 @@
 // The loss budgets. They are counted in writes of a whole prompt, the most that one wrong choice can cost.
+import { MINUTE } from '../base/clock.ts';
 import { ttlWithPings } from '../cache/lifetimes.ts';
 import type { Shape } from '../cache/model.ts';
 import type { CostUpdate } from '../domain/agent.ts';
@@ -11,11 +12,21 @@ const CONVERSATION_BUDGET = 3;
 /** In writes. If 5% of requests miss by chance, 8 in a row do so about once in 10^10 requests. */
 const UNEXPLAINED_BUDGET = 8;
 
+/** If 5% of requests miss by chance, two in a row do so once in 400. The cache then gets the blame for a while. Guesses. */
+const FAILING_MISSES = 2;
+const FAILING_MS = 30 * MINUTE;
+
 /** A read of up to this many times the estimated static prefix got no further than that. A guess. */
 const STATIC_MARGIN = 1.1;
 
 /** The share of the direct bill that may be lost outside any budget: half of the 1% that the docs promise. */
 export const TOLERATED_LOSS = 0.005;
+
+/** Whether the agent's latest requests read nothing where they should have, so that no list can be expected to. */
+export function cacheIsFailing({ agent, now }: PlanInput): boolean {
+  const { misses } = agent.stats.budget;
+  return misses !== undefined && misses.count >= FAILING_MISSES && now - misses.at < FAILING_MS;
+}
 
 /**
  * The most that the app's request may have saved by reading the tools with which its last list began too. The cache
@@ -58,7 +69,13 @@ export function charge(
   // A model with no price is taken to charge more for a write only if it reports any.
   const write = tariff || usage?.written ? costs.write : costs.write / rates.write;
   const unseen = usage ? 0 : unseenLoss(input, sent.tokens - direct.tokens);
-  return { gains: costs.gains, loss: loss + wasted + unseen, unexplained: costs.unexplained, write };
+  return {
+    gains: costs.gains,
+    loss: loss + wasted + unseen,
+    unexplained: costs.unexplained,
+    missed: costs.missed,
+    write,
+  };
 }
 
 /**
@@ -66,10 +83,11 @@ export function charge(
  * where its shadow policies show a saving of that size. Each user may look like a new agent, so what its scope has lost
  * on the model counts too, less what this agent has saved.
  */
-export function agentOverBudget({ agent, permissions }: PlanInput, budgets = 1): boolean {
+export function agentOverBudget(input: PlanInput, budgets = 1): boolean {
+  const { agent, permissions } = input;
   const { stats, scopeFacts } = agent;
   const { loss, write } = stats.budget;
-  const promised = Math.max(0, stats.gains.kept, permissions.sharing ? stats.gains.pin : 0);
+  const promised = cacheIsFailing(input) ? 0 : Math.max(0, stats.gains.kept, permissions.sharing ? stats.gains.pin : 0);
   const inWrites = (units: number): number => (write > 0 ? units / write : 0);
   const lost = Math.max(inWrites(loss), scopeFacts.loss.writes + Math.min(0, inWrites(loss)));
   return permissions.mode !== 'always' && lost > budgets * AGENT_BUDGET + Math.min(inWrites(promised), 1);
@@ -82,11 +100,10 @@ export function agentOverBudget({ agent, permissions }: PlanInput, budgets = 1):
 export function conversationOverBudget(input: PlanInput): boolean {
   const { previous, permissions, model, now } = input;
   if (!previous || permissions.mode === 'always') return false;
-  const { limits, sent, trend, tools, number } = previous.turn;
+  const { limits, sent, trend } = previous.turn;
   const [loss, write] = [limits.loss ?? 0, sent.tokens * model.rates.write];
-  // A conversation that began or changed its list has paid for a write. It gets a turn to read that, and more where the
-  // provider caches in large steps and so reads nothing of a short prompt.
-  const hadItsChance = trend.missed === true || loss > write || (number > 0 && !tools.relisted);
+  // A turn on a new list reads nothing, and so does a short prompt where the provider caches in large steps.
+  const hadItsChance = trend.missed === true || loss > write || cacheIsFailing(input);
   const readsNoHistory =
     now - sent.at >= Math.max(sent.ttlMs, ttlWithPings(sent.warming, model.capabilities)) ||
     ((sent.read ?? Infinity) <= STATIC_MARGIN * (sent.toolTokens + sent.instructionTokens) && hadItsChance);

@@ -5,6 +5,7 @@ import type { PlanInput } from '../domain/lookup.ts';
 import type { Plan } from '../domain/plan.ts';
 import type { Coverage } from '../domain/prompt.ts';
 import { inputCost, type Usage } from '../domain/usage.ts';
+import { cacheIsFailing } from './budget.ts';
 import { warmingBefore } from './pricing.ts';
 import { appCoverage, withBreakpoints } from './repairs/breakpoints.ts';
 
@@ -26,6 +27,8 @@ export interface Calibration {
   readonly foreseen: CacheUse;
   /** The share of that forecast which was read. */
   readonly reliability: number;
+  /** This request read none of its forecast, or had none while its agent's cache is failing. */
+  readonly readsNothing: boolean;
   /** The share that was read of the forecast's part after the static prefix. */
   readonly historyTrust: number;
   /**
@@ -73,9 +76,10 @@ export function calibrate(input: PlanInput, plan: Plan, sent: Shape, usage: Usag
 
   const read = usage.cached ?? foreseen.read;
   const reliability = foreseen.read > 0 ? Math.min(1, read / foreseen.read) : 1;
+  const readsNothing = read === 0 && (foreseen.read > 0 || cacheIsFailing(input));
   // The static prefix and the history get separate shares, since an edit of the history loses only the history.
   const head = Math.min(foreseen.read, sent.staticTokens);
-  const headTrust = head > 0 ? Math.min(1, read / head) : 1;
+  const headTrust = head > 0 ? Math.min(1, read / head) : Number(!readsNothing);
   const historyTrust =
     foreseen.read > head ? Math.min(1, Math.max(0, read - head) / (foreseen.read - head)) : headTrust;
   const surplus = foreseen.read > 0 ? Math.max(0, read - foreseen.read) : 0;
@@ -110,6 +114,7 @@ export function calibrate(input: PlanInput, plan: Plan, sent: Shape, usage: Usag
     covered,
     foreseen,
     reliability,
+    readsNothing,
     historyTrust,
     plain: { ttlMs: atMost(plainMs), isLong: false },
     lengthened: { ttlMs: atMost(longMs), isLong },

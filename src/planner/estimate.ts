@@ -129,7 +129,7 @@ export function estimateCosts(
   const { auto: autoCost, withTenant } = autoCosts(input, costs, paid, warmed);
 
   // While the provider reads nothing, as in an outage, no list is better than another, so nothing is learned.
-  const gainOver = (policy: keyof ListCosts): number => (reliability === 0 ? 0 : costs.own - costs[policy]);
+  const gainOver = (policy: keyof ListCosts): number => (calibration.readsNothing ? 0 : costs.own - costs[policy]);
   const [staticBreakpoint, historyBreakpoint] =
     app === FULL_COVERAGE || !known ? [0, 0] : breakpointGains(input, plan, shadows, auto, calibration, usage);
   const instructions = plan.instructions
@@ -155,6 +155,7 @@ export function estimateCosts(
       // Pings have their own cap, so what they save does not count against other losses.
       loss: known ? paid + (saved.keep_warm ?? 0) - direct * (1 + TOLERATED_LOSS) : 0,
       unexplained: unexplainedLoss(plan, shapes.direct, app, calibration, known),
+      missed: known && calibration.foreseen.read > 0 ? reliability === 0 : undefined,
       write: usage.input * model.rates.write,
     },
     warmingGains: gains,

@@ -82,11 +82,16 @@ function addGains(before: Gains, { costs: { gains }, isStart }: AgentUpdate, fad
   };
 }
 
-function addLoss(before: Budget, { costs }: AgentUpdate, fade: number): Budget {
+function addLoss(before: Budget, { costs, sent }: AgentUpdate, fade: number): Budget {
   const write = Math.max(before.write * WRITE_DECAY, costs.write);
   return {
     loss: Math.max(faded(before.loss, fade) + costs.loss, -MAX_CREDIT * write),
     unexplained: costs.unexplained === 'clear' ? 0 : Math.max(0, before.unexplained * fade + costs.unexplained),
+    misses: costs.missed
+      ? { count: (before.misses?.count ?? 0) + 1, at: sent.at }
+      : costs.missed === undefined
+        ? before.misses
+        : undefined,
     write,
   };
 }

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { MINUTE } from '../../src/base/clock.ts';
 import { unsureScales } from '../../src/cache/scales.ts';
 import { NO_FACTS } from '../../src/domain/agent.ts';
 import { ownPlan } from '../../src/domain/plan.ts';
@@ -7,7 +8,7 @@ import { charge, conversationOverBudget } from '../../src/planner/budget.ts';
 import { choosePlan } from '../../src/planner/plan.ts';
 import { shapeOf } from '../../src/planner/pricing.ts';
 import { runShadows } from '../../src/planner/shadows.ts';
-import { type Case, inputOf, list } from './input.ts';
+import { type Case, inputOf, list, NOW } from './input.ts';
 
 function charged(given: Case, loss: number, written = 0) {
   const input = inputOf(given);
@@ -47,21 +48,20 @@ t.test('a longer spelling of the same tools does not pass for a saving', async (
   t.same([sent.toolTokens, direct.toolTokens, direct.tokens], [2000, 2000, sent.tokens]);
 });
 
-t.test('once its agent is over budget, a conversation that reads nothing on its first list stops', async (t) => {
-  const stops = (loss: number, turn: object, read = 0) => {
-    const stats = { budget: { loss, unexplained: 0, write: 10_000 } };
-    const input = inputOf({
-      before: 'abc',
-      tools: 'ab',
-      sent: { read, toolTokens: 3000, instructionTokens: 1000 },
-      stats,
-    });
-    Object.assign(input.previous!.turn, turn);
-    return conversationOverBudget(input);
-  };
-  t.ok(stops(20_000, { number: 1 }));
-  t.notOk(stops(10_000, { number: 1 }));
-  t.notOk(stops(20_000, { number: 1 }, 8000), 'it read its history');
-  t.notOk(stops(20_000, { number: 0 }), 'it has just paid for its start');
-  t.notOk(stops(20_000, { number: 1, tools: { relisted: true } }), 'or for another list');
-});
+t.test(
+  'on a failing cache, an agent over budget gets no credit for promises, and its conversations no grace',
+  async (t) => {
+    const stops = (loss: number, count: number, minutesAgo = 1, read = 0) => {
+      const stats = {
+        budget: { loss, unexplained: 0, write: 10_000, misses: { count, at: NOW - minutesAgo * MINUTE } },
+      };
+      const sent = { read, toolTokens: 3000, instructionTokens: 1000 };
+      return conversationOverBudget(inputOf({ before: 'abc', tools: 'ab', sent, stats, gains: { kept: 50_000 } }));
+    };
+    t.ok(stops(20_000, 2));
+    t.notOk(stops(10_000, 2), 'within the budget');
+    t.notOk(stops(30_000, 1), 'one miss may be chance');
+    t.notOk(stops(30_000, 2, 31), 'the cache may be back');
+    t.notOk(stops(30_000, 2, 1, 8000), 'this conversation read its history');
+  },
+);
