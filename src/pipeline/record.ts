@@ -5,7 +5,6 @@ import { mechanismOf, type Plan } from '../domain/plan.ts';
 import type { ReplyFingerprint } from '../domain/prompt.ts';
 import { keepsPropertyOrder, type ToolList } from '../domain/tool.ts';
 import type { Turn } from '../domain/turn.ts';
-import { inputCost } from '../domain/usage.ts';
 import type { Reply } from '../formats/format.ts';
 import { habitShown } from '../planner/binding.ts';
 import { charge } from '../planner/budget.ts';
@@ -22,6 +21,7 @@ import { lifetimeOf, type Visit } from '../state/save-turn.ts';
 import { assess, type Assessment } from './assess.ts';
 import type { Attempt } from './contract.ts';
 import { type Exchange, noteError } from './exchange.ts';
+import { failuresOf, firstTryCredit, ignoredMask } from './failures.ts';
 import { blameOf, type Sent } from './fallback.ts';
 import type { Lookup, Writing } from './lookup.ts';
 import { recordInstructions } from './instructions/record.ts';
@@ -32,26 +32,9 @@ export interface Recorded {
   readonly turn: Turn;
 }
 
-function ignoredMask({ attempt, answer }: Sent): boolean {
-  return answer.kind === 'withheld' || attempt.reply.blockedCalls > 0;
-}
-
 /** A reply with nothing in it, such as a page of HTML, does not show that the provider accepted the tools. */
 function isRealReply({ usage, responseIds, failed }: Reply, { keys, ids }: ReplyFingerprint): boolean {
   return usage !== undefined || keys.length + ids.length > 0 || (responseIds.length > 0 && !failed);
-}
-
-function failuresOf(exchange: Exchange, { input }: Lookup, sent: readonly Sent[]): FailedAttempts {
-  const earlier = sent.slice(0, -1);
-  const costOf = ({ attempt: { reply } }: Sent): number =>
-    reply.usage ? inputCost(reply.usage, input.model.rates) : 0;
-  const blame = earlier.map((each) => blameOf(exchange, each)).find(Boolean);
-  return {
-    withheld: sent.filter(ignoredMask).length,
-    refused: blame?.repair,
-    // A reply that was withheld from an earlier try of the app's cost about as much as this one.
-    cost: earlier.reduce((sum, each) => sum + costOf(each), input.permissions.withheld * costOf(sent.at(-1)!)),
-  };
 }
 
 /** A repair that the model cannot take is suspended in its scope at once. Any other trouble must recur first. */
@@ -175,7 +158,7 @@ function write(
   const { input, hashes, promptRecord } = lookup;
   const { attempt, answer } = sent.at(-1)!;
   const { plan, reply, shadows } = attempt;
-  const failures = failuresOf(exchange, lookup, sent);
+  const failed = failuresOf(exchange, lookup, sent);
   const owned = ownedAfter(input, plan.list);
   const layout = packLayout(plan);
   const visit: Visit = {
@@ -184,7 +167,7 @@ function write(
     promptRecord,
     owned,
     layout: layout.stored,
-    withheld: failures.withheld,
+    withheld: failed.withheld,
   };
   updateSuspensions(exchange, writing, sent);
 
@@ -197,6 +180,7 @@ function write(
 
   if (reply.usage && input.model.capabilities.omitsZeroCached) reply.usage.cached ??= 0;
   const assessment = assess(lookup, prompt, plan, shadows, reply);
+  const failures = { ...failed, cost: failed.cost - firstTryCredit(lookup, sent, assessment) };
   const digests = reply.blockedCalls === 0 ? digestsOf(fingerprint) : [];
   const items = prompt.parent === undefined ? packItems(hashes.items) : undefined;
   const turn = turnOf(lookup, prompt, plan, assessment, failures, {

@@ -43,6 +43,7 @@ for (const [what, seed, wire] of [
   ['whose edits keep in-band definitions from being read', 805_081_256, 'messages'],
   ['that retries a withheld call with its whole history', 805_080_523, 'websocket'],
   ['that allows no call after a tool was defined in its history', 284_358_185, 'interactions'],
+  ['whose model calls a lent tool after each pause', 964_147_963, 'responses'],
   ['whose superseded definitions reach the cap', 284_362_269, 'interactions-masks'],
 ] as const) {
   await t.test(`nor one ${what}`, async (t) => {
