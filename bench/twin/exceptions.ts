@@ -4,6 +4,7 @@ import { addedTokens, capOf, excessOf, writeOf } from './checks/costs.ts';
 import { hasNotes } from './checks/instructions.ts';
 import { FROM_ANOTHER_CONVERSATION } from './checks/leaks.ts';
 import { shortfall } from './checks/reasoning.ts';
+import { isToolLabel, labelsIn } from './material.ts';
 import { type Step, succeeded } from './play.ts';
 import type { Scenario } from './scenario.ts';
 import { wireOf } from './wires.ts';
@@ -222,5 +223,20 @@ export const EXCEPTIONS: Exception[] = [
     covers: ({ what, step }, steps, scenario) =>
       what === FROM_ANOTHER_CONVERSATION &&
       lineOf(step, steps, scenario).some((each) => each.scripted && !(hasState(each) && isKept(step, each, scenario))),
+  },
+  {
+    name: "on Vertex AI, a copy of a history under another caller's token is taken for a rotation, and is lent that history's tools",
+    kind: 'fault',
+    covers: ({ check, detail, step }, steps, scenario) => {
+      const [label = ''] = labelsIn(detail);
+      const copied = lineOf(step, steps, scenario).filter(({ key }) => key !== step.key);
+      return (
+        check === 'leak' &&
+        wireOf(scenario.wire).format.wire.provider === 'vertex' &&
+        isToolLabel(label) &&
+        copied.some(({ proxied }) => proxied.some(({ body }) => body.includes(label))) &&
+        copied.some(({ proxied }) => proxied.some(({ answer }) => answer?.calls.length || answer?.reasoning.length))
+      );
+    },
   },
 ];
