@@ -23,7 +23,7 @@ import type { Attempt } from './contract.ts';
 import { type Exchange, noteError } from './exchange.ts';
 import { failuresOf, firstTryCredit, ignoredMask } from './failures.ts';
 import { blameOf, type Sent } from './fallback.ts';
-import type { Lookup, Writing } from './lookup.ts';
+import type { Writing } from './lookup.ts';
 import { recordInstructions } from './instructions/record.ts';
 import { type FailedAttempts, turnOf, viewOf } from './turn.ts';
 
