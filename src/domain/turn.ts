@@ -76,6 +76,8 @@ export interface TurnTools {
   readonly provenAt?: number | undefined;
   /** The conversation's reasoning is bound to a layout of toolpin's: this turn's, or the one given. */
   readonly bound?: true | StoredLayout | undefined;
+  /** Hashes of the app's own static prefixes, oldest first, where a model gives back the reasoning made under one. */
+  readonly ownPrefixes?: readonly number[] | undefined;
   /** Some turn went out on another list than the turn before it. */
   readonly relisted?: true | undefined;
   /** A compaction in its history carried changes of toolpin's. */

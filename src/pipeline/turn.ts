@@ -7,7 +7,7 @@ import { mechanismOf, type Layout, type Plan, type RepairKind } from '../domain/
 import type { Prompt } from '../domain/prompt.ts';
 import { holds } from '../domain/tool.ts';
 import type { StoredLayout, StoredView, Turn, TurnLimits, TurnTools } from '../domain/turn.ts';
-import { departs, isBoundToLayout, staysBound } from '../planner/binding.ts';
+import { departs, isBoundToLayout, ownPrefixesAfter, staysBound } from '../planner/binding.ts';
 import { historyBytes } from '../state/outlines.ts';
 import { sealUnderId } from '../state/sealed.ts';
 import type { Assessment } from './assess.ts';
@@ -63,6 +63,7 @@ function toolsAfter({ input, matches }: Lookup, prompt: Prompt, plan: Plan, { la
     owned,
     provenAt: matches?.lending?.replyAt,
     bound: boundAfter(input, plan, layout),
+    ownPrefixes: ownPrefixesAfter(input),
     relisted: before?.relisted ?? ((before && before.layout.list !== layout.list) || undefined),
     carried: (plan.carries && mechanismOf(plan) === 'in-band') || undefined,
     held: isHeld || prompt.definesTools?.() || undefined,

@@ -1,15 +1,19 @@
 // Some models bind reasoning to the prefix that it was made under. Whatever toolpin changes there, the conversation
 // then depends on toolpin, so it departs from the app's tools only where that leaves the app no worse off.
+import { crc32 } from 'node:zlib';
+import { addHashes } from '../base/hash.ts';
 import type { ModelStats } from '../domain/agent.ts';
 import { isSteady, type PlanInput } from '../domain/lookup.ts';
-import { ownPlan, type Plan } from '../domain/plan.ts';
-import { shapeOf } from './pricing.ts';
+import type { Plan } from '../domain/plan.ts';
 
 /** An agent that has sent no reasoning back, or forced no tool, in this many requests is taken never to. A guess. */
 const REQUESTS_FOR_HABIT = 20;
 
 /** Instructions that changed on this many turns in a row change on every turn, as with a timestamp. A guess. */
 const TIMESTAMP_SHIFTS = 3;
+
+/** Each turn stores them, so there must be a limit. A guess. */
+const MAX_OWN_PREFIXES = 64;
 
 export function holdsReasoning({ prompt }: PlanInput): boolean {
   return prompt.parent !== undefined || prompt.holdsReasoning?.() === true;
@@ -139,8 +143,20 @@ export function habitShown(input: PlanInput): ModelStats['habit'] {
   return isPlain && !isForced && (previous.turn.reply.reasoned || binding === 'drop') ? 'drops' : undefined;
 }
 
+const ownPrefix = ({ prompt, instructions }: PlanInput): number => addHashes(crc32(instructions), prompt.tools.hash);
+
+/** The static prefixes that the app has sent to a model which drops reasoning, this request's included. */
+export function ownPrefixesAfter(input: PlanInput): readonly number[] | undefined {
+  const before = input.previous?.turn.tools.ownPrefixes;
+  if (input.model.capabilities.binding !== 'drop') return before;
+  const prefix = ownPrefix(input);
+  return [...(before ?? []).filter((each) => each !== prefix), prefix].slice(-MAX_OWN_PREFIXES);
+}
+
 /** Whether the app is back on a list that it had before, where going direct gets back the reasoning made under it. */
 export function regainsReasoning(input: PlanInput): boolean {
-  if (input.model.capabilities.binding !== 'drop' || !input.previous || !holdsReasoning(input)) return false;
-  return shapeOf(input, ownPlan(input.prompt.tools, 'own-list'), 'direct').historyTokens > 0;
+  const before = input.previous?.turn.tools.ownPrefixes;
+  return (
+    input.model.capabilities.binding === 'drop' && before?.includes(ownPrefix(input)) === true && holdsReasoning(input)
+  );
 }
