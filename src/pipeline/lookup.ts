@@ -62,7 +62,7 @@ function permissionsFor(
   turn: Turn | undefined,
   now: number,
 ): Permissions {
-  const suspended = readSuspensions(suspensions, endpoint.format, now);
+  const suspended = readSuspensions(suspensions, endpoint.format, now, turn?.conversation);
   const { mode: own = policy.mode, refused } = turn?.limits ?? {};
   const drawn = (): boolean => crc32(`${hashes.whole} ${conversationsBegun++}`) % 10_000 < policy.holdoutPercent * 100;
   return {

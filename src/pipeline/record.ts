@@ -62,9 +62,9 @@ function updateSuspensions(exchange: Exchange, { state, lookup, scope, writes }:
   }
   const { key, turn } = lookup.matches?.likely ?? {};
   if (!key || !turn || attempt.reply.blockedCalls === 0) return;
-  // An app that chains by id may retry with its whole history, which finds the turn under its prompt.
-  for (const each of new Set([key, keys.prompt(turn.sent.prefixHash)]))
-    writes.push(turns.stopLending(lookup.matchedIn, each));
+  writes.push(turns.stopLending(lookup.matchedIn, key));
+  // An app that chains by id may retry with its whole history, which can lead to another record or an earlier turn.
+  if (lookup.input.prompt.parent !== undefined) writes.push(suspensions.noteIgnored(tried, turn.conversation));
 }
 
 function updateAgent(

@@ -11,13 +11,16 @@ const STRIKES = 3;
 /** This many obeyed masks cancel one ignored. One proves little: the model may not have wanted a lent tool. */
 const OBEYED_PER_IGNORED = 20;
 
-const MAX_WINDOWS = 32;
+/** A record keeps this many notes on single conversations. */
+const MAX_NOTES = 32;
+const LENDING: readonly RepairKind[] = ['mask', 'in-band'];
 
 const NONE: ReadonlySet<RepairKind> = new Set();
 
 /**
  * By a kind and a format, as in `mask chat`. 0.1.0 named only the kind, which holds for every format. `window ID 9000`
- * says that one conversation or prompt has no room for additions at 9,000 tokens.
+ * says that one conversation or prompt has no room for additions at 9,000 tokens, and `ignored ID` that the
+ * model called a tool which that conversation was lent.
  */
 type Untils = Record<string, number>;
 
@@ -28,11 +31,18 @@ interface Tried {
   readonly format: string;
 }
 
-export function readSuspensions(record: string | undefined, format: string, now: number): ReadonlySet<RepairKind> {
+export function readSuspensions(
+  record: string | undefined,
+  format: string,
+  now: number,
+  conversation?: string,
+): ReadonlySet<RepairKind> {
   if (record === undefined) return NONE;
   const kinds = Object.entries(JSON.parse(record) as Untils).flatMap(([name, until]) => {
     const [kind, on = format] = name.split(' ');
-    return until > now && on === format ? (kind as RepairKind) : [];
+    if (until <= now) return [];
+    if (kind === 'ignored') return conversation !== undefined && on === digest(conversation) ? LENDING : [];
+    return on === format ? (kind as RepairKind) : [];
   });
   return new Set(kinds);
 }
@@ -73,6 +83,11 @@ export class Suspensions {
     return this.#add(tried, `window ${digest(id)} ${Math.round(tokens)}`);
   }
 
+  /** Lends a conversation nothing, whichever of its turns a retry is matched with. */
+  noteIgnored(tried: Tried, conversation: string): Promise<void> {
+    return this.#add(tried, `ignored ${digest(conversation)}`);
+  }
+
   async strike(tried: Tried, kind: RepairKind, trouble: 'refused' | 'ignored'): Promise<void> {
     const strikes = this.#strikes.get(strikeKey(tried, kind)) ?? { refused: 0, ignored: 0 };
     this.#strikes.set(strikeKey(tried, kind), strikes);
@@ -89,8 +104,8 @@ export class Suspensions {
   async #add({ scope, model }: Tried, name: string): Promise<void> {
     await update(this.#store, scope, keys.suspensions(model), SUSPENSION_MS, (text) => {
       const untils: Untils = { ...(JSON.parse(text ?? '{}') as Untils), [name]: this.#now() + SUSPENSION_MS };
-      const windows = Object.keys(untils).filter((each) => each.startsWith('window '));
-      for (const oldest of windows.slice(0, -MAX_WINDOWS)) delete untils[oldest];
+      const notes = Object.keys(untils).filter((each) => /^(?:window|ignored) /.test(each));
+      for (const oldest of notes.slice(0, -MAX_NOTES)) delete untils[oldest];
       return JSON.stringify(untils);
     });
   }

@@ -58,6 +58,7 @@ for (const [what, seed] of [
   ['whose users each look like an agent, on a dead cache', 555_586_699],
   ['whose conversations branch on a dead cache', 700_005_217],
   ['that returns to no tools on gpt-6.2, many lists later', 406_810_914],
+  ['that retries a withheld call with a history that leads to an earlier turn', 259_427_459],
   ['whose dropped tools are full of codes', 805_080_239],
   ['that is lent such tools from its earlier turns', 639_129_585],
   ['that forces a new tool on gpt-6.2', 555_584_954],
