@@ -103,6 +103,19 @@ function unexplainedLoss(
   return rewritten && missed ? cost(direct, app, plain) - cost(direct, app, plain, true) : -TOLERATED_LOSS * paid;
 }
 
+/** Whether nothing was read of a forecast. A static prefix that may only lack a breakpoint says nothing of the cache. */
+function missedAll(
+  { model, prompt, agent }: PlanInput,
+  plan: Plan,
+  sent: Shape,
+  { foreseen, reliability }: Calibration,
+): boolean | undefined {
+  if (foreseen.read === 0) return undefined;
+  if (reliability > 0) return false;
+  const isMarked = prompt.coverage.staticPrefix || plan.breakpoints.staticPrefix || agent.stats.facts.readsUnmarked;
+  return isMarked || !model.capabilities.breakpoints || sent.historyTokens > 0 ? true : undefined;
+}
+
 export function estimateCosts(
   input: PlanInput,
   plan: Plan,
@@ -113,7 +126,7 @@ export function estimateCosts(
   const { permissions, model } = input;
   const { shapes } = shadows;
   const calibration = calibrate(input, plan, shapes.sent, usage);
-  const { cost, paid, reliability, plain, real } = calibration;
+  const { cost, paid, plain, real } = calibration;
   const app = appCoverage(input);
   const auto = autoCoverage(input, app);
   const costUnder = (policy: keyof ListCosts & CachePolicy): number => cost(shapes[policy], auto, real);
@@ -155,7 +168,7 @@ export function estimateCosts(
       // Pings have their own cap, so what they save does not count against other losses.
       loss: known ? paid + (saved.keep_warm ?? 0) - direct * (1 + TOLERATED_LOSS) : 0,
       unexplained: unexplainedLoss(plan, shapes.direct, app, calibration, known),
-      missed: known && calibration.foreseen.read > 0 ? reliability === 0 : undefined,
+      missed: known ? missedAll(input, plan, shapes.sent, calibration) : undefined,
       write: usage.input * model.rates.write,
     },
     warmingGains: gains,
