@@ -44,6 +44,7 @@ for (const [what, seed, wire] of [
   ['that retries a withheld call with its whole history', 805_080_523, 'websocket'],
   ['that allows no call after a tool was defined in its history', 284_358_185, 'interactions'],
   ['whose model calls a lent tool after each pause', 964_147_963, 'responses'],
+  ['whose own lists would have read the tools that they begin with', 805_081_406, 'vertex-claude'],
   ['whose superseded definitions reach the cap', 284_362_269, 'interactions-masks'],
 ] as const) {
   await t.test(`nor one ${what}`, async (t) => {
@@ -53,7 +54,6 @@ for (const [what, seed, wire] of [
 }
 
 for (const [what, seed] of [
-  ['whose own lists would have read the tools that they begin with', 805_081_406],
   ['that respells its tools on a dead cache', 639_131_347],
   ['whose users each look like an agent, on a dead cache', 555_586_699],
   ['whose conversations branch on a dead cache', 700_005_217],
