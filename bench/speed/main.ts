@@ -12,7 +12,7 @@ import { startProvider } from './provider.ts';
 import { makeTraffic, type Pattern, PATTERNS, type SizeName, SIZES } from './traffic.ts';
 
 const CONNECTIONS = 16;
-/** V8 compiles for the first several thousand requests. On large bodies, six seconds left a fifth of the CPU to that. */
+/** V8 goes on compiling for several thousand requests, which on large bodies takes more than a few seconds. */
 const WARM_UP_REQUESTS = 10_000;
 
 interface Options {
