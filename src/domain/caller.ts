@@ -75,6 +75,8 @@ export interface Caller {
   readonly scope: string;
   /** Set for a short-lived token. All such callers of this upstream, account and tenant share it, to find their own conversations again. */
   readonly sharedScope?: string | undefined;
+  /** Set for any short-lived token, so that a new one brings no new daily cap on pings. */
+  readonly pingScope?: string | undefined;
   /** Those that the config names for this credential and tenant. */
   readonly pinFiles?: readonly PinFile[];
   /** Its requests go out on toolpin's own AWS credentials. */

@@ -23,7 +23,7 @@ export interface Host {
   forbidsPings?(headers: IncomingHttpHeaders): boolean;
   /**
    * For a token that its app soon replaces: the account that the request claims, and that the host will check the token
-   * against. `path` is the whole path at the upstream.
+   * against, or `''` if it names none. `path` is the whole path at the upstream.
    */
   shortLivedAccount?(headers: IncomingHttpHeaders, path: string): string | undefined;
   /** Its id in the package of prices, where its URLs are too many to tell by. */

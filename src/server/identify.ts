@@ -88,7 +88,8 @@ export function identify({ method, headers }: IncomingMessage, to: Route, config
   const labels = readLabels(headers['x-toolpin-labels'] as string | undefined);
   // The account is in both, or a request that the host refuses could bring definitions into the caller's own account.
   const scope = scopeOf(account ? [...lines, `\0account ${account}`] : lines);
-  const sharedScope = account ? scopeOf([`\0short-lived ${account}`]) : undefined;
+  const pingScope = account === undefined ? undefined : scopeOf([`\0short-lived ${account}`]);
+  const sharedScope = account ? pingScope : undefined;
   const pinFiles = pinFilesFor(config, tenant, group);
-  return { upstream, tenant, policy, scope, sharedScope, pinFiles, isSigned, labels };
+  return { upstream, tenant, policy, scope, sharedScope, pingScope, pinFiles, isSigned, labels };
 }

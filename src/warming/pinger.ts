@@ -39,7 +39,7 @@ export class Pinger {
   async ping(held: Held, capDollars: number): Promise<Pinged> {
     const { store, now, send, onReport } = this.#options;
     const { entry, ticket } = held;
-    const { scope, sharedScope, upstream } = entry.caller;
+    const { scope, pingScope, upstream } = entry.caller;
     const isWanted = (): boolean => this.#holdings.has(held) && !isLate(entry, now());
 
     const [current] = await within(store.get(scope, [ticket.key]));
@@ -47,8 +47,7 @@ export class Pinger {
     if (!isWanted()) return 'late';
     const pause = await this.#ledger.whyPaused(scope, entry.about.model);
     if (pause) return pause;
-    // Each new token would otherwise have a day's cap of its own.
-    const reservation = await this.#ledger.reserve(sharedScope ?? scope, worstCost(entry), capDollars);
+    const reservation = await this.#ledger.reserve(pingScope ?? scope, worstCost(entry), capDollars);
     if (typeof reservation === 'string') return reservation === 'spent' ? 'cap' : 'wait';
 
     const sentAt = now();

@@ -231,14 +231,19 @@ await t.test('only the newest turn is kept warm, with the newest token', async (
   t.equal(pings().length, 1);
 });
 
-await t.test('new tokens bring no new daily cap', async (t) => {
-  clock.advance(DAY - (clock.now() % DAY));
-  const counts: number[] = [];
-  for (let token = 0; token < 12; token++) {
-    await talk({ tenant: 'capped', key: `token-${token}` }).say(`Open ${token}.`, TOOLS);
-    await passTime(clock, [proxy.warmer], 20 * MINUTE);
-    counts.push(pings().length);
-  }
-  t.ok(counts[0]! > 0);
-  t.equal(counts.at(-1), counts.at(-2), counts.join());
-});
+for (const [format, prefix] of [
+  [claudeOnVertex, 'token-'],
+  [invoke, 'bedrock-api-key-'],
+] as const) {
+  await t.test(`new tokens bring no new daily cap: ${prefix}`, async (t) => {
+    clock.advance(DAY - (clock.now() % DAY));
+    const counts: number[] = [];
+    for (let token = 0; token < 12; token++) {
+      await talk({ tenant: 'capped', key: prefix + token }, format).say(`Open ${token}.`, TOOLS);
+      await passTime(clock, [proxy.warmer], 20 * MINUTE);
+      counts.push(pings().length);
+    }
+    t.ok(counts[0]! > 0);
+    t.equal(counts.at(-1), counts.at(-2), counts.join());
+  });
+}

@@ -54,6 +54,8 @@ export const bedrock: Host = {
   unstreamedPath: (path) => path.replace(/\/invoke-with-response-stream(?=\?|$)/, '/invoke'),
   // A guardrail would run, and be billed, on each ping.
   forbidsPings: (headers) => headers['x-amzn-bedrock-guardrailidentifier'] !== undefined,
+  shortLivedAccount: (headers) =>
+    String(headers.authorization ?? headers['x-api-key']).includes('bedrock-api-key-') ? '' : undefined,
   priceList: 'aws',
   modelNamed,
   capabilitiesOf,

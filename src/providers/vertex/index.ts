@@ -27,7 +27,8 @@ export const vertex: Host = {
   },
   unstreamedPath: (path) => path.replace(/:streamRawPredict(?=\?|$)/, ':rawPredict'),
   // An API key has a header of its own.
-  shortLivedAccount: ({ authorization }, path) => (authorization === undefined ? undefined : PROJECT.exec(path)?.[1]),
+  shortLivedAccount: ({ authorization }, path) =>
+    authorization === undefined ? undefined : (PROJECT.exec(path)?.[1] ?? ''),
   priceList: 'google',
   capabilitiesOf(model, upstream, terms) {
     const claude = lookUpModel(CLAUDE_MODELS, model);
